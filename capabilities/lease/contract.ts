@@ -1,0 +1,6 @@
+export interface LeaseOperations {
+  /** A token like the caller's that outlives its call, until the session ends, the mode tightens or it is revoked. */
+  "lease.open": { result: { token: string } };
+  /** Ends the lease whose token makes this call, and every call under it. */
+  "lease.close": object;
+}

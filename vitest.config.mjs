@@ -1,0 +1,16 @@
+import { defineConfig } from "vitest/config";
+
+const suite = (name, include, exclude = [], testTimeout = 30_000) => ({
+  test: { name, include, exclude: ["test/fixtures/**", ...exclude], testTimeout, hookTimeout: testTimeout },
+});
+
+export default defineConfig({
+  test: {
+    maxWorkers: 3,
+    projects: [
+      suite("core", ["test/**/*.test.ts"], ["**/*.full.test.ts", "**/*.live.test.ts"]),
+      suite("full", ["test/**/*.full.test.ts"], [], 180_000),
+      suite("live", ["test/**/*.live.test.ts"], [], 900_000),
+    ],
+  },
+});
