@@ -11,7 +11,13 @@ export type TerminalEvent = { type: "data"; text: string } | { type: "resize"; c
 
 export interface TerminalOperations {
   "terminal.info": { result: TerminalInfo };
-  /** Streams standard input until it ends. The kernel restores a `raw` terminal however mwk exits. */
+  /**
+   * Streams standard input until it ends. A `raw` terminal passes on every key, marks pastes and reports resizes;
+   * the kernel restores it when the call ends, and however mwk exits.
+   */
   "terminal.read": { args: { raw?: boolean }; event: TerminalEvent };
+  /** Resolves once the text is written. It fails as `cancelled` when nothing reads that stream any more. */
   "terminal.write": { args: { text: string; to?: "out" | "err" } };
+  /** Hands the terminal back to the person's shell, as Ctrl-Z does, and resolves when mwk is resumed. */
+  "terminal.suspend": object;
 }
