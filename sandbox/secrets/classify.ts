@@ -44,6 +44,11 @@ const HOST_RUN_PAIR = anyOf(
   String.raw`\.idea/(?:workspace\.xml|watchertasks\.xml|startup\.xml|runconfigurations)`,
 );
 
+/** Changes with the rules, so that what was classified under older ones is not trusted. */
+export const RULES = [SECRET_FOLDER, SECRET_FILE, SECRET_PAIR, TEMPLATE, SOURCE, CA_BUNDLE, IN_VIRTUALENV]
+  .concat(ASSISTANT, ASSISTANT_NOTES, HOST_RUN, HOST_RUN_PAIR)
+  .join();
+
 const STRICTEST_FIRST: Kind[] = ["git", "secret", "assistant", "host-run"];
 
 /** What one entry is, whatever holds it. Everything in a classified folder shares its kind. */

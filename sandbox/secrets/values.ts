@@ -1,6 +1,7 @@
 // Reads the settings of a secret file, and picks the values worth redacting.
 import { basename } from "node:path";
 import { parse } from "dotenv";
+import type { Redactor } from "./redactor.ts";
 import { looksRandom } from "./shapes.ts";
 
 export type Format = "env" | "json" | "yaml" | "ini" | "npmrc" | "pem" | "other";
@@ -76,4 +77,9 @@ export function secretValues(path: string, bytes: Uint8Array): Map<string, strin
     }
   }
   return values;
+}
+
+/** Teaches the redactor a secret file's values, but for those that `template`, its public example, shows too. */
+export function learnFile(redactor: Redactor, path: string, bytes: Uint8Array, template = ""): void {
+  for (const [value, label] of secretValues(path, bytes)) if (!template.includes(value)) redactor.learn(value, label);
 }
