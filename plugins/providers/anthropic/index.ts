@@ -1,0 +1,15 @@
+import { definePlugin } from "../../sdk/index.ts";
+import { wireProvider } from "../../sdk/wire.ts";
+import { HEADERS, optional, request } from "./request.ts";
+import { reader } from "./stream.ts";
+
+const names = ({ data }: { data: { id: string }[] }) => data.map(({ id }) => id);
+
+export default definePlugin({
+  provider: wireProvider({
+    optional,
+    request,
+    reader,
+    models: { path: "/v1/models?limit=1000", headers: HEADERS, names },
+  }),
+});
