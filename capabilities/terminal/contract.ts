@@ -12,8 +12,8 @@ export type TerminalEvent = { type: "data"; text: string } | { type: "resize"; c
 export interface TerminalOperations {
   "terminal.info": { result: TerminalInfo };
   /**
-   * Streams standard input until it ends. A `raw` terminal passes on every key, marks pastes and reports resizes;
-   * the kernel restores it when the call ends, and however mwk exits.
+   * Streams standard input until it ends. A `raw` terminal passes on every key, marks pastes, and reports its size
+   * at once and on every change. The kernel restores it when the call ends, and however mwk exits.
    */
   "terminal.read": { args: { raw?: boolean }; event: TerminalEvent };
   /** Resolves once the text is written. It fails as `cancelled` when nothing reads that stream any more. */

@@ -51,6 +51,7 @@ class Terminal {
       if (raw) {
         this.enterRaw();
         process.stdout.on("resize", onResize);
+        onResize();
       }
       // A terminal that hangs up reports an error, which is the end of input all the same.
       stdin.setEncoding("utf8").on("data", onData).on("end", end).on("error", end).resume();
