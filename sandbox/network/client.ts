@@ -25,16 +25,13 @@ interface Pooled extends ClientRequestArgs {
   open(): Promise<Socket>;
 }
 
-class Pool extends Agent {
-  getName = ({ key }: Pooled) => key;
-
+// Shared by the process, like Node's own global agent: it holds idle connections and nothing else.
+const agent: Agent = Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MS }), {
+  getName: ({ key }: Pooled) => key,
   createConnection({ open }: Pooled, done: (error: Error | null, socket?: Socket) => void): void {
     open().then((socket) => done(null, socket), done);
-  }
-}
-
-// Shared by the process, like Node's own global agent: it holds idle connections and nothing else.
-const agent = new Pool({ keepAlive: true, timeout: IDLE_MS });
+  },
+});
 
 /**
  * Resolves with the response once its head has come, whatever its status. It follows no redirect. Aborting
