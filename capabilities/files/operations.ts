@@ -80,7 +80,9 @@ function planWrite(
   const view = new View(old ?? NOTHING, redactor);
   if ("splices" in args && (args.length ?? view.bytes.length) !== view.bytes.length)
     throw new MwkError("stale", `More of ${shown} is redacted than when it was read. Read it, then try again.`);
-  const bytes = view.apply("splices" in args ? args.splices : [{ start: 0, end: view.bytes.length, bytes: args.bytes }]);
+  const bytes = view.apply(
+    "splices" in args ? args.splices : [{ start: 0, end: view.bytes.length, bytes: args.bytes }],
+  );
   if (bytes.length > MAX_FILE_BYTES)
     throw new MwkError("invalid", `File tools write at most ${MAX_FILE_BYTES >> 20} MiB to a file. Use the shell.`);
   const hash = sha256(bytes);

@@ -1,44 +1,53 @@
 // The facts about a path that the rules weigh.
-import { lstatSync, type Stats } from "node:fs";
-import { dirname } from "node:path";
+import type { Stats } from "node:fs";
+import { dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { MwkError } from "../../sandbox/errors.ts";
 import { isInside } from "../../sandbox/paths.ts";
-import { classify } from "../../sandbox/secrets/classify.ts";
+import { holdsSecret } from "../../sandbox/secrets/classify.ts";
+import { look } from "../../sandbox/workspace/entries.ts";
 import type { Call, Host } from "../host.ts";
 import type { Plan } from "../operation.ts";
 import { workspaceOf } from "../workspace.ts";
 import { absolutePath, explain, isSameFile, type Location, locate } from "./pin.ts";
 import { type Place, shownPath, tmpHint } from "./rules.ts";
 
+const KINDS: Place["kinds"] = ["secret", "git", "assistant", "host-run"];
+const MAX_HARMLESS_BYTES = 2 ** 20;
+
 export const pathSchema = z.string().check(z.maxLength(4096), z.regex(/^[^\0]+$/, "must not be empty or hold NUL"));
 
-/** What `path` is by its name, and by what the workspace has found out about it and the folders above it. */
-export function kindsAt(host: Host, path: string): Place["kinds"] {
-  const special = workspaceOf(host).special();
-  const kinds = [classify(path)];
-  for (let at = path; at !== dirname(at); at = dirname(at)) kinds.push(special.get(at)?.kind);
-  return kinds.filter((kind) => kind !== undefined);
+/** A certificate, or an `.npmrc` without a token, is named like a secret but holds none. */
+function isHarmless(host: Host, { path, pin, missing }: Location): boolean {
+  const workspace = workspaceOf(host);
+  if (workspace.special().has(path) || workspace.kindOf(join(dirname(path), "bin"))) return false;
+  if (missing.length) return !holdsSecret(path, new Uint8Array());
+  return pin.stats.isFile() && pin.stats.size <= MAX_HARMLESS_BYTES && !holdsSecret(path, pin.read());
 }
 
 /** A hard link is the same file under another name, and so of the same kind. */
-function kindsOfOtherNames(host: Host, stats: Stats): Place["kinds"] {
+function kindsOfOtherNames(host: Host, stats: Stats) {
   if (!stats.isFile() || stats.nlink < 2) return [];
   return [...workspaceOf(host).special()]
-    .filter(([path, { isDirectory }]) => !isDirectory && isSameFile(stats, lstatSync(path, { throwIfNoEntry: false })))
+    .filter(([path, { isDirectory }]) => !isDirectory && isSameFile(stats, look(path)))
     .map(([, { kind }]) => kind);
 }
 
 /** The workspace must be in sync. */
-export function placeOf(host: Host, named: string, { path, pin, missing }: Location): Place {
+export function placeOf(host: Host, named: string, location: Location): Place {
+  const { path, pin, missing } = location;
   const { stats } = pin;
-  const kinds = [...kindsAt(host, path), ...(named === path ? [] : kindsAt(host, named))];
-  if (!missing.length) kinds.push(...kindsOfOtherNames(host, stats));
-  const shared = host.settings.user.sandbox?.read?.some((folder) => isInside(absolutePath(folder, host.project), path));
+  const { project, settings } = host;
+  const workspace = workspaceOf(host);
+  const kinds = new Set<string | undefined>([workspace.kindOf(path)]);
+  if (kinds.has("secret") && isHarmless(host, location)) kinds.delete("secret");
+  if (named !== path) kinds.add(workspace.kindOf(named));
+  if (!missing.length) for (const kind of kindsOfOtherNames(host, stats)) kinds.add(kind);
+  const shared = settings.user.sandbox?.read?.some((folder) => isInside(absolutePath(folder, project), path));
   return {
     path,
     type: missing.length ? "missing" : stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "other",
-    kinds: [...new Set(kinds)].sort(),
+    kinds: KINDS.filter((kind) => kinds.has(kind)),
     ...(named !== path && { named }),
     ...(shared && { shared }),
   };

@@ -3,6 +3,7 @@ import { dirname, join, relative, sep } from "node:path";
 import picomatch from "picomatch";
 import { isInside } from "../../sandbox/paths.ts";
 import { bannedBy } from "../../sandbox/secrets/bans.ts";
+import type { Kind } from "../../sandbox/secrets/classify.ts";
 import type { Scope } from "../contract.ts";
 import type { Project } from "../host.ts";
 import { ask, deny, type Policy, type Verdict } from "../operation.ts";
@@ -13,7 +14,7 @@ export interface Place {
   /** The path that was asked for, if it led through a link. */
   named?: string;
   type: "file" | "folder" | "missing" | "other";
-  kinds: ("secret" | "git" | "assistant" | "host-run")[];
+  kinds: Kind[];
   /** It lies in a folder that the person's config lets the sandbox read. */
   shared?: boolean;
 }
@@ -105,7 +106,10 @@ export function writeRules(change: Change, policy: Policy): Verdict[] {
     );
   if (names)
     verdicts.push(
-      ask("hard-link", `${shown} has ${names} hard-linked names. Only this one changes: the rest keep the old content.`),
+      ask(
+        "hard-link",
+        `${shown} has ${names} hard-linked names. Only this one changes: the rest keep the old content.`,
+      ),
     );
   return verdicts;
 }

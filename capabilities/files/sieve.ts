@@ -1,7 +1,7 @@
 // Which of the files under an opened folder its caller may be shown.
 import type { Call } from "../host.ts";
 import { locate, MAX_FILE_BYTES, type Pin } from "./pin.ts";
-import { kindsAt, placeOf } from "./place.ts";
+import { placeOf } from "./place.ts";
 import { type Place, readRules, scopeTest } from "./rules.ts";
 import { View } from "./view.ts";
 
@@ -32,8 +32,6 @@ export function sieveOf(call: Call, folder: Place) {
 
   return {
     use,
-    /** By the name alone. */
-    admits: (path: string) => passes({ path, type: "file", kinds: kindsAt(host, path), shared: folder.shared }),
     /** The redacted bytes. */
     read: (path: string, maxBytes = MAX_FILE_BYTES) =>
       use(path, (file) => (file.stats.size > maxBytes ? "too large" : new View(file.read(), host.redactor).bytes)),

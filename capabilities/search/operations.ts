@@ -55,7 +55,7 @@ const globOperation: Operation<"search.glob", Place> = {
         const sieve = sieveOf(call, place);
         const paths: string[] = [];
         for (const lead of leads) {
-          if (!sieve.admits(lead) || !sieve.use(lead, () => true)) continue;
+          if (!sieve.use(lead, () => true)) continue;
           if (paths.length === limit) return { paths, truncated: true };
           paths.push(call.host.redactor.text(shownPath(lead, call.host.project)));
         }

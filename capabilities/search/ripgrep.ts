@@ -38,7 +38,10 @@ function find({ project: { writable, home }, env }: Host): { program: string } {
       return { program: copy };
     }
   }
-  throw new MwkError("config", "Search has no ripgrep that it can trust. Install ripgrep, or reinstall and restart mwk.");
+  throw new MwkError(
+    "config",
+    "Search has no ripgrep that it can trust. Install ripgrep, or reinstall and restart mwk.",
+  );
 }
 
 export interface Ripgrep {

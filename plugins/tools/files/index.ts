@@ -21,7 +21,8 @@ class Reader {
     if (file.entries) fail("invalid", "That path is a folder. Name a file.");
     const seen = this.seen.get(file.path);
     if (!seen) fail("stale", "Nothing was changed. Read the file first.");
-    if (seen !== file.hash) fail("stale", "Nothing was changed. The file has changed since you read it: read it again.");
+    if (seen !== file.hash)
+      fail("stale", "Nothing was changed. The file has changed since you read it: read it again.");
   }
 }
 
@@ -42,7 +43,8 @@ const read: Tool<{ path: string; offset?: number; limit?: number }> = async ({ p
   const image = readImage(file.path, file.bytes);
   if (image) return image;
   const content = decode(file.bytes);
-  if (!content) return { isError: true, message: `A binary file of ${file.bytes.length} bytes. Inspect it in the shell.` };
+  if (!content)
+    return { isError: true, message: `A binary file of ${file.bytes.length} bytes. Inspect it in the shell.` };
   if (!content.text) return { message: "An empty file." };
   const output = page(content.text, first, count);
   if (content.encoding !== "windows-1252") return output;

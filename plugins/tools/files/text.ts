@@ -38,7 +38,10 @@ export function encode(text: string, encoding: Encoding): Uint8Array {
     const byte = alphabet.indexOf(character);
     if (byte >= 0) return byte;
     const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-    return fail("invalid", `The file is not UTF-8, and Windows-1252 has no U+${code}. Use an escape, or convert the file.`);
+    return fail(
+      "invalid",
+      `The file is not UTF-8, and Windows-1252 has no U+${code}. Use an escape, or convert the file.`,
+    );
   });
 }
 
