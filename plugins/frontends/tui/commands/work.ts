@@ -60,7 +60,10 @@ export async function jobs({ ui: { screen, transcript, dialogs }, chat }: Scene)
         ])
       : "commands.output";
   if (!action) return;
-  const { status, output } = await chat.kernel.call(action, { job: chosen.job });
+  const { job } = chosen;
+  const { status, output } = await (action === "commands.stop"
+    ? chat.kernel.call(action, { job })
+    : chat.kernel.call(action, { job, offset: 0 }));
   transcript.note(`${chosen.command}: ${status}`);
   screen.print(outputRows(output, screen.columns));
 }
