@@ -29,12 +29,14 @@ export function wireProvider<Event, Feature extends string>(dialect: Dialect<Eve
   const features = Object.keys(dialect.optional) as Feature[];
   return {
     async complete(request, context) {
-      const refused = new Set(refusals.get(request.model.id));
+      // A model may refuse one level or limit, and take another.
+      const asked = `${request.model.id} ${request.think} ${request.maxTokens}`;
+      const refused = new Set(refusals.get(asked));
       for (;;) {
         const reply = new Reply(request);
         const outcome = await stream(dialect.request(request, refused), reply, dialect.reader(reply, request), context);
         if ("stop" in outcome) {
-          refusals.set(request.model.id, refused);
+          if (refused.size > 0) refusals.set(asked, refused);
           return outcome;
         }
         const feature = features.find((name) => !refused.has(name) && dialect.optional[name].test(outcome.detail));
@@ -70,18 +72,15 @@ async function stream<Event>(
   const parser = createParser({
     onEvent({ data, event: kind }) {
       events++;
-      if (complaint || !data.trim()) return;
+      if (complaint || kind === "ping" || !data.trim()) return;
       if (data.trim() === "[DONE]") return reply.end();
-      let event: Event & { type?: string; error?: unknown; response?: { error?: unknown } };
       try {
-        event = Object(JSON.parse(data));
+        const event = JSON.parse(data);
+        if (event.error || event.type === "error") complaint = complaintOf(data);
+        else read(event);
       } catch {
-        if (kind === "ping") return;
-        complaint = complaintOf(kind === "error" ? data : "The stream held an event that is not JSON");
-        return;
+        complaint = complaintOf(kind === "error" ? data : "The stream held a broken event");
       }
-      if (event.error || event.type === "error") complaint = complaintOf(data);
-      else read(event);
       if (reply.failure) complaint = complaintOf(JSON.stringify(reply.failure));
     },
   });

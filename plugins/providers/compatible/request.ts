@@ -30,10 +30,11 @@ interface Quirks {
 
 export const optional = {
   streamOptions: /stream_options|include_usage/,
-  reasoning: /reasoning[_ .]?effort|(not support|invalid).{0,30}think/i,
+  reasoning: /reasoning[_ .]?effort|not support.{0,30}think/i,
   maxTokensName: /unsupported.{0,80}max_tokens|max_tokens.{0,40}not supported/i,
   // Only where the server's own limit is the lower one, so leaving ours out cannot cost more.
-  maxTokens: /max_(completion_)?tokens.{0,80}(too large|less than|at most|valid range|exceed)/i,
+  maxTokens:
+    /max_(completion_)?tokens.{0,80}(too large|less than|at most|valid range|exceed)|requested.{0,99}\d (in the (output|completion)|output tokens)/i,
   toolChoice: /tool_choice/,
 };
 type Refused = ReadonlySet<keyof typeof optional>;

@@ -20,6 +20,8 @@ const BAD_KEY = /api[ _-]?key|authentication_error|permission_error/i;
 const NO_CREDIT = /insufficient_quota|billing_error|credit balance|insufficient (balance|credits)/i;
 const BAD_MODEL =
   /model_not_found|(invalid|unknown) model|valid model|model\b.{0,120}(not found|not exist|decommissioned)/i;
+/** Groq's codes for a model that wrote a broken call. */
+const BAD_SAMPLE = /tool_use_failed|output_parse_failed/;
 const PERMANENT = /invalid_request|invalid_prompt|not_found_error|_policy/;
 
 export function complaintOf(body: string, httpStatus?: number, headers: Record<string, string> = {}): Complaint {
@@ -29,7 +31,9 @@ export function complaintOf(body: string, httpStatus?: number, headers: Record<s
   try {
     const [parsed] = [JSON.parse(body)].flat();
     const error = parsed.error ?? parsed;
-    message = [error.message, error.detail, error, detail].find((value) => typeof value === "string");
+    message = [error.metadata?.raw, error.message, error.detail, error, detail].find(
+      (value) => typeof value === "string",
+    );
     if (error.code >= 400 && error.code < 600 && (status ?? 200) === 200) status = Number(error.code);
   } catch {}
   const words = String(message).replace(/\s+/g, " ").trim().slice(0, 500).replace(/\.$/, "");
@@ -57,10 +61,13 @@ export function reject({ status, message, detail, retryAfterMs }: Complaint, { m
   if (OVERFLOW.test(detail)) fail("overflow", `${said} Compact the conversation, or choose a model with more context.`);
   if (IMAGE.test(detail) && holds("image")) fail("image", `${said} Leave the image out.`);
   if (status === 413) fail("overflow", `${said} The request is too large: compact the conversation.`);
-  if (status === 408 || status === 409 || (status ?? 0) >= 500) fail("retryable", `${said} Try again.`, retryAfterMs);
+  if (status === 408 || status === 409 || (status ?? 0) >= 500 || BAD_SAMPLE.test(detail))
+    fail("retryable", `${said} Try again.`, retryAfterMs);
   if (SIGNATURE.test(detail)) fail("signature", `${said} Send the conversation without its earlier thinking.`);
   if (status === 404 || BAD_MODEL.test(detail))
     fail("config", `${said} Check the model's name (--model ${provider}/NAME) and the base URL of ${provider}.`);
+  if (/max_?(output_?)?tokens/i.test(detail))
+    fail("config", `${said} Set "max_output" for this model under "models" in your config.`);
   if (status && status < 300) fail("config", `${said} That is not an event stream. ${checkUrl}`);
   if (status && status < 400) fail("config", `${said} Redirects are not followed. ${checkUrl}`);
   if (!status && !PERMANENT.test(detail)) fail("retryable", `${said} Try again.`, retryAfterMs);
