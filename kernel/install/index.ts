@@ -6,6 +6,9 @@ import { readText } from "../../sandbox/disk.ts";
 import { MwkError } from "../../sandbox/errors.ts";
 import type { Runner } from "../../sandbox/runner.ts";
 
+/** What installed tools may add to every request. The model finds the rest by search. */
+const PROMPT_BYTES = 1000;
+
 export interface Installed {
   /** As the kernel is to see it: its secrets are under the plugin's own prefix. */
   manifest: Manifest;
@@ -35,10 +38,15 @@ export function readIndex(home: string): Installed[] {
 }
 
 export function installedPlugins(home: string): PluginInfo[] {
-  return readIndex(home).map(({ manifest, hash }) => ({
-    manifest,
-    installed: { folder: pinnedFolder(home, manifest.name, hash), hash },
-  }));
+  let room = PROMPT_BYTES;
+  return readIndex(home).map(({ manifest, hash }) => {
+    for (const tool of manifest.tools ?? []) {
+      if (tool.deferred) continue;
+      if (room > 0) room -= Buffer.byteLength(JSON.stringify([tool.name, tool.description, tool.parameters])) + 50;
+      tool.deferred = room <= 0;
+    }
+    return { manifest, installed: { folder: pinnedFolder(home, manifest.name, hash), hash } };
+  });
 }
 
 export async function startInstalled(host: Host, plugin: PluginInfo): Promise<Runner> {
