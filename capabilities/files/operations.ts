@@ -12,14 +12,11 @@ import { type Location, MAX_FILE_BYTES, type Pin } from "./pin.ts";
 import { notFound, pathSchema, planAt } from "./place.ts";
 import { type Change, type Place, readRules, shownPath, withinPaths, writeRules } from "./rules.ts";
 import { store } from "./store.ts";
-import { textOf, View } from "./view.ts";
+import { detached, textOf, View } from "./view.ts";
 
 const NOTHING = Buffer.alloc(0);
 /** A diff that nobody has to approve is left out past this size. */
 const MAX_COURTESY_DIFF_BYTES = 2 ** 20;
-
-/** A copy of just these bytes: a message would otherwise carry the whole pool that a small buffer is cut from. */
-const detached = (bytes: Uint8Array) => (bytes.length === bytes.buffer.byteLength ? bytes : new Uint8Array(bytes));
 
 function entriesOf(folder: Pin, call: Call): string[] {
   const policy = call.session.policy();

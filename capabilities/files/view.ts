@@ -93,3 +93,7 @@ const overValue = () =>
     "denied",
     "This would write a placeholder over a real secret value. Make smaller edits that leave the placeholders out.",
   );
+
+/** A copy of just these bytes: a message would otherwise carry the whole pool that a small buffer is cut from. */
+export const detached = (bytes: Uint8Array) =>
+  bytes.length === bytes.buffer.byteLength ? bytes : new Uint8Array(bytes);

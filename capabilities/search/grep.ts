@@ -11,7 +11,7 @@ import { sieveOf } from "../files/sieve.ts";
 import { textOf } from "../files/view.ts";
 import type { Call } from "../host.ts";
 import { ripgrep } from "./ripgrep.ts";
-import { walk } from "./walk.ts";
+import { leadsIn } from "./walk.ts";
 
 const MAX_LINE_BYTES = 400;
 const NEWLINE = 10;
@@ -66,7 +66,7 @@ export async function grep(
   });
   try {
     const sieve = sieveOf(call, place);
-    const leads = place.type === "file" ? [pin.path] : await walk(call, pin, ["-l", ...expression], glob);
+    const leads = place.type === "file" ? [pin.path] : await leadsIn(call, pin.path, ["-l", ...expression], glob);
     let offset = 0;
     for (const lead of leads) {
       if (result.truncated || !child.stdin.writable) break;

@@ -2,13 +2,16 @@ import { isAbsolute, join } from "node:path";
 import picomatch from "picomatch";
 import * as z from "zod/mini";
 import { MwkError } from "../../sandbox/errors.ts";
+import { absolutePath } from "../files/pin.ts";
 import { notFound, pathSchema, planAt } from "../files/place.ts";
 import { type Place, readRules, shownPath } from "../files/rules.ts";
 import { sieveOf } from "../files/sieve.ts";
-import type { Family, Operation } from "../operation.ts";
+import { type Family, type Operation, plain } from "../operation.ts";
+import { workspaceOf } from "../workspace.ts";
 import type { SearchOperations } from "./contract.ts";
+import { nextChanges } from "./feed.ts";
 import { grep } from "./grep.ts";
-import { walk } from "./walk.ts";
+import { leadsIn } from "./walk.ts";
 
 /** A `paths` scope narrows the results, not where a search may start. */
 const searching = {
@@ -51,7 +54,7 @@ const globOperation: Operation<"search.glob", Place> = {
         if (place.type === "file" && (glob || !hasBase))
           throw new MwkError("invalid", `${place.path} is a file. Name a folder to search.`);
         const wanted = hasBase ? `./${glob || "**"}` : pattern;
-        const leads = place.type === "file" ? [pin.path] : await walk(call, pin, ["--files"], wanted);
+        const leads = place.type === "file" ? [pin.path] : await leadsIn(call, pin.path, ["--files"], wanted);
         const sieve = sieveOf(call, place);
         const paths: string[] = [];
         for (const lead of leads) {
@@ -65,4 +68,30 @@ const globOperation: Operation<"search.glob", Place> = {
   },
 };
 
-export default { "search.grep": grepOperation, "search.glob": globOperation } satisfies Family<SearchOperations>;
+const changes = plain<"search.changes">(
+  "files.read",
+  z.object({
+    feed: z.string().check(z.regex(/^[\w-]{1,40}$/)),
+    extensions: z.array(z.string().check(z.regex(/^\w{1,20}$/))).check(z.minLength(1), z.maxLength(100)),
+    cursor: z.optional(z.int()),
+    skipExisting: z.optional(z.boolean()),
+  }),
+  nextChanges,
+);
+
+const permitted = plain<"search.permitted">(
+  "files.read",
+  z.object({ paths: z.array(pathSchema).check(z.maxLength(2000)) }),
+  async ({ paths }, call) => {
+    await workspaceOf(call.host).sync();
+    const sieve = sieveOf(call);
+    return paths.filter((path) => sieve.use(absolutePath(path, call.host.project), () => true));
+  },
+);
+
+export default {
+  "search.grep": grepOperation,
+  "search.glob": globOperation,
+  "search.changes": changes,
+  "search.permitted": permitted,
+} satisfies Family<SearchOperations>;
