@@ -1,6 +1,13 @@
 // mwk's one HTTP client. `fetch` would cost more to load than the rest of the kernel.
-import { Agent, type ClientRequestArgs, type IncomingMessage, request as send } from "node:http";
+import {
+  Agent,
+  type ClientRequestArgs,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  request as send,
+} from "node:http";
 import type { Socket } from "node:net";
+import { Readable } from "node:stream";
 import { MwkError, systemCode } from "../errors.ts";
 import { dial, dialProxy, type Route, secure, unreachable } from "./dial.ts";
 import { authorityOf, destinationOf, type Environment, upstreamFor, upstreamHeaders } from "./upstream.ts";
@@ -10,13 +17,14 @@ const IDLE_MS = 60_000;
 export interface HttpRequest {
   url: URL | string;
   method?: string;
-  headers?: Record<string, string>;
-  body?: Uint8Array | string;
+  headers?: OutgoingHttpHeaders;
+  body?: Uint8Array | string | Readable;
   signal?: AbortSignal;
   /** Where the proxy and certificate settings come from. */
   env: Environment;
   /** What the URL's host was found to mean, so that it is not looked up again. */
   addresses?: string[];
+  dial?: typeof dial;
 }
 
 interface Pooled extends ClientRequestArgs {
@@ -55,12 +63,12 @@ export async function request(options: HttpRequest): Promise<IncomingMessage> {
     headers: {
       ...options.headers,
       ...(relay && upstreamHeaders(relay)),
-      ...(body !== undefined && { "content-length": Buffer.byteLength(body) }),
+      ...(body !== undefined && !(body instanceof Readable) && { "content-length": Buffer.byteLength(body) }),
       host: url.host,
     },
     key: `${url.protocol}${authorityOf(to)} ${proxy?.host} ${addresses}`,
     async open() {
-      const socket = await (relay ? dialProxy(relay, env) : dial(route, env));
+      const socket = await (relay ? dialProxy(relay, env) : (options.dial ?? dial)(route, env));
       return isSecure ? secure(socket, to, env) : socket;
     },
   };
@@ -81,12 +89,13 @@ export async function request(options: HttpRequest): Promise<IncomingMessage> {
         })
         .on("error", (error) => {
           // The server closed an idle connection just as it was taken.
-          if (!response && outgoing.reusedSocket && systemCode(error) === "ECONNRESET" && /^(GET|HEAD)$/.test(method))
-            attempt();
+          const isStale = !response && outgoing.reusedSocket && systemCode(error) === "ECONNRESET";
+          if (isStale && !body && /^(GET|HEAD)$/.test(method)) attempt();
           else reject(unreachable(error, to));
         })
-        .on("close", () => signal?.removeEventListener("abort", abort))
-        .end(body);
+        .on("close", () => signal?.removeEventListener("abort", abort));
+      if (body instanceof Readable) body.pipe(outgoing);
+      else outgoing.end(body);
     };
     attempt();
   });
