@@ -92,7 +92,8 @@ export function runsOnHost(path: string, root?: string): boolean {
 
 const MAY_HOLD_TOKEN = /(?:^|[\\/])\.(?:npmrc|yarnrc\.yml)$/i;
 /** A token's setting with a value other than a variable's name, or a URL with a password. */
-const TOKEN_SETTING = /(?:auth(?:token|ident)?|password|key)["']?[ \t]*[=:][ \t]*["']?(?!\$\{)[^\s"']|:\/\/[^\s/]+@/i;
+const TOKEN_SETTING =
+  /(?:_auth|auth(?:token|ident)|password|key)["']?[ \t]*[=:][ \t]*["']?(?!\$\{)[^\s"']|:\/\/[^\s/]+@/i;
 
 /** For a path classified as secret: false if its content shows otherwise, as in a certificate or a plain `.npmrc`. */
 export function holdsSecret(path: string, bytes: Uint8Array): boolean {

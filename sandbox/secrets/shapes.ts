@@ -10,14 +10,20 @@ export const placeholderFor = (label: string): string => `[redacted:${label}]`;
 
 export const hasPlaceholder = (text: string): boolean => /\[redacted:[\w.-]{1,40}\]/.test(text);
 
-/** Whether some stretch of it switches between digits, capitals and small letters more often than names do. */
+const SWITCH = /[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])/g;
+
+/** Random text switches between digits, capitals and small letters at four characters in ten; names seldom do. */
+function switchesOften(run: string): boolean {
+  const switches = run.length - run.replace(SWITCH, "").length;
+  return switches >= Math.max(3, run.length * (run.length >= 32 ? 0.16 : 0.22));
+}
+
+/** Whether some stretch of it looks generated rather than written. */
 export function looksRandom(text: string): boolean {
-  if (/[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i.test(text)) return true;
-  return (text.match(/[A-Za-z\d]{12,}/g) ?? []).some((run) => {
-    if (/^[\da-f]{16,}$/i.test(run)) return /\d/.test(run) && /\D/.test(run);
-    const pieces = run.match(/\d+|[A-Z]?[a-z]+|[A-Z]+/g) ?? [];
-    return pieces.length >= 4 && run.length / pieces.length < (/[a-z]/.test(run) && /[A-Z]/.test(run) ? 3.4 : 5);
-  });
+  const isHex = (run: string) => /\d/.test(run) && /[a-f]/i.test(run);
+  if (text.match(/[\da-f]{12,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi)?.some(isHex)) return true;
+  if (text.match(/[A-Za-z\d]{16,}/g)?.some((run) => run.split(/\d+/).length > 2)) return true;
+  return [/[A-Za-z\d]{12,}/g, /[\w+/-]{16,}/g].some((runs) => text.match(runs)?.some(switchesOften));
 }
 
 const TOKEN = new RegExp(
@@ -82,7 +88,7 @@ function findPrivateKeys(text: string, spans: Span[]): void {
       if (run[0] === "-" || start - last > MAX_GAP || start - at > MAX_BLOCK) break;
       const isBody = run.length >= 60 || (run.length >= 16 && looksRandom(run));
       // A key's last line may be of any length. Line numbers and the marks of a diff are not it.
-      const isTail: boolean = afterFullLine && /^\+?(?:[A-Za-z\d+/=]{4})+$/.test(run) && /\D/.test(run);
+      const isTail = afterFullLine && /[^\d+]/.test(run) && /^[\s\\"']?$/.test(text.charAt(start + run.length));
       if (!isBody && !isTail) continue;
       last = start + run.length;
       afterFullLine = run.length >= 60;

@@ -17,7 +17,8 @@ function dummy(key: string, value: string): string {
 }
 
 /** A line of a key that was pasted without quotes can parse as a name. */
-const isName = (key: string): boolean => key.length <= 80 && !looksRandom(key);
+const isName = (key: string): boolean =>
+  key.length <= 120 && !key.split(/[_.]/).some((part) => part.length >= 16 && looksRandom(part));
 
 function blank(value: unknown, key = ""): unknown {
   if (Array.isArray(value)) return value.map((item) => blank(item, key));

@@ -21,7 +21,9 @@ export function formatOf(path: string, text: string): Format {
 export const decode = (bytes: Uint8Array): string =>
   new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
 
-export const envEntries = (text: string): [string, string][] => Object.entries(parse(text));
+/** dotenv's time grows with the square of a run of white space. */
+export const envEntries = (text: string): [string, string][] =>
+  Object.entries(parse(text.replace(/\s{16,}/g, (run) => (/[\r\n]/.test(run) ? "\n" : " "))));
 
 const SECRET_NAME = /pass|pwd|secret|token|key|credential|auth|salt|pepper|private|signature|cookie/i;
 const ABOUT_A_SECRET =
@@ -67,6 +69,7 @@ export function secretValues(path: string, bytes: Uint8Array): Map<string, strin
     for (const [, value = ""] of text.matchAll(/\bpassword\s+(\S+)/g)) settings.push(["password", value]);
     for (const [, value = ""] of text.matchAll(/^(?:[^:\n]*:){4}(.+)$/gm)) settings.push(["password", value]);
   }
+  for (const [url] of text.matchAll(/\b[a-z][a-z\d+]{1,20}:\/\/[^\s"']+/g)) settings.push(["", url]);
   for (const line of text.split(/[\r\n]+/)) {
     if (format === "other" || !/[=:]./.test(line)) for (const word of line.split(/\s+/)) settings.push(["", word]);
   }

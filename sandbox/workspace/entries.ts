@@ -1,6 +1,18 @@
 // Looking at files that something else may be changing.
-import { closeSync, constants, type Dirent, fstatSync, lstatSync, openSync, readFileSync, type Stats } from "node:fs";
-import { sep } from "node:path";
+import {
+  closeSync,
+  constants,
+  type Dirent,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  type Stats,
+} from "node:fs";
+import { basename, dirname, sep } from "node:path";
+import { MwkError } from "../errors.ts";
 
 /** File times are coarse, so a stamp this young may survive another change. */
 const SETTLE_MS = 2000;
@@ -37,5 +49,22 @@ export function readRegular(path: string, limit: number): Buffer | undefined {
     return undefined;
   } finally {
     if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** Lends `use` a name for a real path that still holds if a background job swaps a folder above it for a link. */
+export function pinned<T>(path: string, use: (name: string) => T): T {
+  const folder = dirname(path);
+  const moved = () => new MwkError("stale", `${folder} is no longer a plain folder.`);
+  if (process.platform !== "linux") {
+    if (realpathSync.native(folder) !== folder) throw moved();
+    return use(path);
+  }
+  const fd = openSync(folder, constants.O_RDONLY | constants.O_DIRECTORY);
+  try {
+    if (readlinkSync(`/proc/self/fd/${fd}`) !== folder) throw moved();
+    return use(`/proc/self/fd/${fd}/${basename(path)}`);
+  } finally {
+    closeSync(fd);
   }
 }
