@@ -1,66 +1,102 @@
 // The project's repositories, as the rest of the kernel uses them.
+import { MwkError } from "../../sandbox/errors.ts";
+import { loadSettings, obeyedPaths, type Settings } from "../../sandbox/git/person.ts";
+import type { Masked } from "../../sandbox/git/repositories.ts";
+import { type Checkout, locate } from "../../sandbox/git/repository.ts";
+import { isInside } from "../../sandbox/paths.ts";
 import type { Call, Host } from "../host.ts";
+import { committed, historyHolds } from "./history.ts";
+import { isWritable, personOf, readRepository } from "./run.ts";
+import { type GitView, SandboxedGit } from "./sandboxed.ts";
+import { branchOf, type GitState, readState, restoreState } from "./state.ts";
 
-/** A path that the sandbox sees covered. A file comes with the bytes shown in its place. */
-export interface Masked {
-  path: string;
-  standIn?: Uint8Array;
-}
+export type { GitState, GitView, Masked };
 
-/** What a sandbox needs in order to have git directories of its own. */
-export interface GitView {
-  /** In order, after the project's own mounts. A read-only profile makes them all read-only. */
-  mounts: { source: string; target: string; writable: boolean }[];
-  /** Folders to mount onto themselves, with their ancestors, so that they cannot be renamed. */
-  pinned: string[];
-  env: Record<string, string>;
-  /** A folder to append to the sandbox's PATH. */
-  bin: string;
-}
+export class Git {
+  private started: SandboxedGit | undefined;
+  private atStart: Checkout[] | undefined;
+  private readonly obeyed = new Map<string, { settings: Settings; paths: string[] }>();
 
-export interface GitState {
-  /** `ref: refs/heads/NAME`, or a commit. */
-  head: string;
-  /** Branches and tags, by full name. */
-  refs: Record<string, string>;
-  index?: Uint8Array;
-}
+  constructor(private readonly host: Host) {}
 
-export interface Git {
+  private get sandboxed(): SandboxedGit {
+    this.started ??= new SandboxedGit(this.host);
+    return this.started;
+  }
+
+  private get checkout(): Checkout | undefined {
+    return locate(this.host.project.root);
+  }
+
   /** Brings the person's work in. The result is the same object until a sandbox has to be rebuilt. */
-  view(call: Call, masked: readonly Masked[]): Promise<GitView>;
+  view(call: Call, masked: readonly Masked[]): Promise<GitView> {
+    return this.sandboxed.view(call, masked);
+  }
+
   /** Marks a command as running. Pushes and signatures are asked for under its call. */
-  beforeCommand(call: Call, command: string): Promise<void>;
+  beforeCommand(call: Call, command: string): Promise<void> {
+    return this.sandboxed.beforeCommand(call, command);
+  }
+
   /** Imports what the command did, and returns notes for the model. `jobs`: some of its processes live on. */
-  afterCommand(call: Call, jobs: boolean): Promise<string[]>;
+  afterCommand(call: Call, jobs: boolean): Promise<string[]> {
+    return this.sandboxed.afterCommand(call, jobs);
+  }
+
   /** Paths in the writable folders that the person's git runs or obeys. They may not exist yet. */
-  hostRun(): Promise<string[]>;
+  async hostRun(): Promise<string[]> {
+    const { host } = this;
+    const person = personOf(host);
+    this.atStart ??= host.project.writable.flatMap((folder) => locate(folder) ?? []);
+    const current = this.started?.repositories.checkouts() ?? [];
+    for (const checkout of current.length ? current : this.atStart) {
+      if (this.obeyed.get(checkout.workTree)?.settings.watch.changed() === false) continue;
+      const settings = await loadSettings(person, checkout);
+      const isOpen = (path: string) => isWritable(host, path) && !isInside(checkout.commonDir, path);
+      this.obeyed.set(checkout.workTree, { settings, paths: obeyedPaths(person, settings, checkout).filter(isOpen) });
+    }
+    return [...this.obeyed.values()].flatMap(({ paths }) => paths);
+  }
+
   /** The paths among `files` whose bytes equal a committed blob. */
-  committed(files: readonly { path: string; bytes: Uint8Array }[]): Promise<Set<string>>;
-  historyHolds(path: string): Promise<boolean>;
+  committed(files: readonly { path: string; bytes: Uint8Array }[]): Promise<Set<string>> {
+    return committed(this.host, files);
+  }
+
+  historyHolds(path: string): Promise<boolean> {
+    return historyHolds(this.host, path);
+  }
+
   /** The current branch, or the start of a detached commit. */
-  branch(): string | undefined;
-  state(): GitState | undefined;
+  branch(): string | undefined {
+    const { checkout } = this;
+    return checkout && branchOf(checkout);
+  }
+
+  state(): GitState | undefined {
+    const { checkout } = this;
+    return checkout && readState(checkout);
+  }
+
   /** Goes back to `wanted` wherever the repository still equals `expected`. Returns notes on the rest. */
-  restore(wanted: GitState, expected: GitState): Promise<string[]>;
+  async restore(wanted: GitState, expected: GitState): Promise<string[]> {
+    await this.started?.catchUp();
+    const { checkout } = this;
+    return checkout ? restoreState(checkout, wanted, expected) : [];
+  }
+
   /** Read-only git in the project's repository, which runs no program that the repository chose. */
-  run(args: string[], input?: string | Uint8Array): Promise<Buffer>;
+  async run(args: string[], input?: string | Uint8Array): Promise<Buffer> {
+    const { checkout } = this;
+    if (!checkout) throw new MwkError("not_found", `${this.host.project.root} is not a git repository.`);
+    return readRepository(this.host, checkout, args, input);
+  }
+
+  async dispose(): Promise<void> {
+    await this.started?.dispose();
+  }
 }
 
-function createGit(_host: Host): Git {
-  const view = { mounts: [], pinned: [], env: {}, bin: "/mwk/git/bin" };
-  return {
-    view: async () => view,
-    beforeCommand: async () => {},
-    afterCommand: async () => [],
-    hostRun: async () => [],
-    committed: async () => new Set(),
-    historyHolds: async () => false,
-    branch: () => undefined,
-    state: () => undefined,
-    restore: async () => [],
-    run: () => Promise.reject(new Error("Not built yet.")),
-  };
-}
+const createGit = (host: Host): Git => new Git(host);
 
 export const gitOf = (host: Host): Git => host.resources.use(createGit);

@@ -1,0 +1,115 @@
+// Brings a sandbox's objects into the real store. Git reads them in one sandbox and checks them in another.
+import { createHash } from "node:crypto";
+import { closeSync, openSync, readSync } from "node:fs";
+import { basename, join } from "node:path";
+import { absentFrom, storeMounts, storesOf } from "./objects.ts";
+import type { Pass } from "./pass.ts";
+import { isObjectId, joinLines, linesOf } from "./refs.ts";
+import { type GitRun, INSIDE, inPlace, type Mount } from "./run.ts";
+
+/** Git's own limit: fewer objects are stored loose. */
+const PACK_FROM = 100;
+/** Blemishes of old histories, which a fetch accepts too. */
+const TOLERATED = [
+  ...["zeroPaddedFilemode", "zeroPaddedDate", "badTimezone", "badDate", "badFilemode", "badEmail", "badName"],
+  ...["missingEmail", "missingNameBeforeEmail", "missingSpaceBeforeEmail", "missingSpaceBeforeDate"],
+  "missingTaggerEntry",
+];
+
+/** Where a sandbox sees a repository's real objects. */
+export const lentAt = (commonDir: string): string =>
+  `${INSIDE}/stores/${createHash("sha1").update(commonDir).digest("hex").slice(0, 12)}`;
+
+export const lentObjects = (commonDir: string): Mount[] =>
+  storeMounts(join(commonDir, "objects"), `${lentAt(commonDir)}/objects`);
+
+/** An empty git directory of the kernel's own making, so that no repository's config is read. */
+function stage({ aside, hash }: Pass, objects: string, mounts: Mount[]): GitRun {
+  const folder = aside.child("stage");
+  if (!folder.stats("config")) {
+    folder.makeFolder("refs");
+    folder.write("HEAD", "ref: refs/heads/stage\n");
+    folder.write("config", `[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = ${hash}\n`);
+  }
+  return { mounts: [inPlace(folder.path), ...mounts], env: { GIT_DIR: folder.path, GIT_OBJECT_DIRECTORY: objects } };
+}
+
+export function onRealObjects(pass: Pass, writable = false): GitRun {
+  const objects = join(pass.real.folder.path, "objects");
+  return stage(pass, objects, [...storeMounts(objects), inPlace(objects, writable)]);
+}
+
+/** A new boundary may only lie on a commit that the person does not have, or it would cut their history off. */
+export function admittedShallow(pass: Pass): string[] {
+  const known = new Set(linesOf(pass.real.folder.text("shallow")));
+  const claimed = linesOf(pass.mirror.folder.text("shallow")).filter(isObjectId);
+  const absent = absentFrom(storesOf(pass.real.folder.path), claimed);
+  return claimed.filter((id) => known.has(id) || absent.has(id));
+}
+
+async function copy(pass: Pass, revisions: string[], shallow: string[]): Promise<void> {
+  const { aside, mirror, real, git } = pass;
+  const source = { source: mirror.folder.root, target: "/mirror", writable: false };
+  const reading = stage(pass, join("/mirror", mirror.folder.prefix, "objects"), [
+    source,
+    ...lentObjects(real.folder.path),
+  ]);
+  if (shallow.length) aside.write("stage/shallow", joinLines(shallow));
+  else aside.remove("stage/shallow");
+  const path = join(aside.path, "incoming.pack");
+  const [output, input] = [openSync(path, "w"), openSync(path, "r")];
+  try {
+    const pack = ["pack-objects", "--revs", "--local", "--stdout", "--quiet", "--no-use-bitmap-index"];
+    await git(pack, { ...reading, input: joinLines(revisions), output });
+    const header = Buffer.alloc(12);
+    readSync(input, header, 0, 12, 0);
+    const store = header.readUInt32BE(8) < PACK_FROM ? ["unpack-objects", "-q"] : ["index-pack", "--stdin"];
+    const strict = `--strict=${TOLERATED.map((name) => `${name}=ignore`).join()}`;
+    await git([...store, strict], { ...onRealObjects(pass, true), input });
+  } finally {
+    closeSync(output);
+    closeSync(input);
+    aside.remove("incoming.pack");
+  }
+}
+
+/** Imports these objects with all that they refer to, and returns those that the real store still lacks. */
+export async function importObjects(pass: Pass, ids: string[]): Promise<Set<string>> {
+  if (!ids.length) return new Set();
+  const stores = storesOf(pass.real.folder.path);
+  const wanted = absentFrom(stores, ids);
+  const unknown = absentFrom([pass.mirror.folder.child("objects")], wanted);
+  const tips = [...wanted].filter((id) => !unknown.has(id));
+  const shallow = admittedShallow(pass);
+  const deepened = linesOf(pass.real.folder.text("shallow")).filter((id) => !shallow.includes(id));
+  if (!tips.length && !deepened.length) return wanted;
+  const had = deepened.length ? [] : [...new Set(pass.real.values.values())].filter(isObjectId);
+  const gone = absentFrom(stores, had);
+  try {
+    await copy(pass, [...tips, ...deepened, ...had.filter((id) => !gone.has(id)).map((id) => `^${id}`)], shallow);
+    if (shallow.length) pass.real.folder.write("shallow", joinLines(shallow));
+    else pass.real.folder.remove("shallow");
+  } catch (error) {
+    pass.notes.push(`Git refused objects made in the sandbox: ${(error as Error).message}`);
+  }
+  return absentFrom(stores, wanted);
+}
+
+/** Git LFS keeps file contents beside the objects, each named by its SHA-256. */
+export function importLargeFiles({ mirror, real, watch }: Pass): void {
+  for (const name of mirror.folder.walk("lfs/objects", watch)) {
+    if (!/^lfs\/objects\/(\w\w)\/(\w\w)\/\1\2[\da-f]{60}$/.test(name) || real.folder.stats(name)) continue;
+    const temporary = `lfs/tmp/mwk-${process.pid}`;
+    const hash = createHash("sha256");
+    real.folder.remove(temporary);
+    mirror.folder.open(name, (fd) => {
+      const chunk = Buffer.alloc(1 << 20);
+      for (let size = readSync(fd, chunk); size > 0; size = readSync(fd, chunk)) {
+        hash.update(chunk.subarray(0, size));
+        real.folder.append(temporary, chunk.subarray(0, size));
+      }
+    });
+    if (hash.digest("hex") === basename(name)) real.folder.move(temporary, name);
+    else real.folder.remove(temporary);
+  }
+}

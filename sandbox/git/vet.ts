@@ -1,0 +1,79 @@
+// A git directory that a sandbox made in the work tree is real. Whatever in it could run code is set aside.
+import { join } from "node:path";
+import { type Config, formatConfig, parseConfig, setting } from "./config.ts";
+import type { Folder, Watch } from "./folder.ts";
+import { asData, PROGRESS_FILE, PROGRESS_FOLDERS } from "./progress.ts";
+import { linesOf } from "./refs.ts";
+import { INSIDE } from "./run.ts";
+import { harmless } from "./settings.ts";
+
+export const QUARANTINE = "quarantined";
+
+export function harmlessConfig(text: string | undefined): { config: Config; isWhole: boolean } {
+  try {
+    const whole = parseConfig(text);
+    const config = harmless(whole);
+    // A submodule's git directory names its work tree.
+    const workTree = setting(whole, "core.worktree");
+    if (workTree?.startsWith("../")) config.set("core.worktree", [workTree]);
+    return { config, isWhole: config.size === whole.size };
+  } catch {
+    return { config: new Map(), isWhole: false };
+  }
+}
+
+/** Returns the names that were set aside or rewritten. `thorough` also looks for links among refs and objects. */
+export function vetGitDir(folder: Folder, watch: Watch, thorough = false): string[] {
+  const found: string[] = [];
+  const setAside = (name: string) => {
+    if (!folder.stats(name)) return;
+    folder.move(name, join(QUARANTINE, `${Date.now()}-${name.replaceAll("/", "-")}`));
+    found.push(name);
+  };
+  /** A file with a second name could be changed through that one, unseen. */
+  const keepOnly = (name: string, content: Buffer | undefined, isWhole: boolean) => {
+    if (!isWhole) setAside(name);
+    if (content && (!isWhole || folder.stats(name)?.nlink !== 1)) folder.write(name, content);
+  };
+  const watched = (name: string, encoding?: "utf8") => {
+    watch.add(join(folder.path, name));
+    return folder.text(name, encoding);
+  };
+  const isLink = (name: string) => folder.stats(name)?.isSymbolicLink();
+
+  const names = folder.list(".", watch).map(({ name }) => name);
+  for (const name of thorough ? folder.walk(".") : [...names, "objects/info"]) {
+    if (!name.startsWith(QUARANTINE) && isLink(name)) setAside(name);
+  }
+  for (const { name } of folder.list("hooks", watch)) if (!name.endsWith(".sample")) setAside(`hooks/${name}`);
+  for (const name of ["config", "config.worktree"]) {
+    const text = watched(name, "utf8");
+    if (!folder.stats(name)) continue;
+    const { config, isWhole } = harmlessConfig(text);
+    keepOnly(name, formatConfig(config), isWhole && text !== undefined);
+  }
+  const isLinked = /(^|\/)worktrees\/[^/]+$/.test(folder.prefix) && watched("commondir") === "../..\n";
+  if (!isLinked) setAside("commondir");
+  // A local clone in the sandbox borrows from a path that exists only there.
+  const alternates = "objects/info/alternates";
+  const isLent = (line: string) => new RegExp(`^${INSIDE}/stores/\\w+/objects$`).test(line);
+  if (isLink(alternates) || !linesOf(watched(alternates)).every(isLent)) setAside(alternates);
+
+  const progress = PROGRESS_FOLDERS.flatMap((name) => folder.walk(name, watch));
+  for (const name of [...progress, ...names.filter((name) => name.startsWith("BISECT") && PROGRESS_FILE.test(name))]) {
+    const text = watched(name);
+    const data = text === undefined ? undefined : asData(name.slice(name.indexOf("/") + 1), text);
+    keepOnly(name, data === undefined ? undefined : Buffer.from(data, "latin1"), text !== undefined && data === text);
+  }
+
+  const nested = (name: string): string[] =>
+    folder.list(name, watch).flatMap((entry) => {
+      const child = join(name, entry.name);
+      if (entry.isSymbolicLink()) setAside(child);
+      if (!entry.isDirectory()) return [];
+      if (!folder.stats(`${child}/HEAD`) && !folder.stats(`${child}/config`)?.isFile()) return nested(child);
+      return vetGitDir(folder.child(child), watch).map((inner) => join(child, inner));
+    });
+  const deeper = [...nested("modules"), ...nested("worktrees")];
+  return [...found, ...deeper];
+}
