@@ -1,0 +1,22 @@
+import * as z from "zod/mini";
+import { type Family, type Operation, plain } from "../operation.ts";
+import type { CheckpointOperations } from "./contract.ts";
+import { sessionDiff } from "./diff.ts";
+import { undo } from "./undo.ts";
+
+const flag = z.optional(z.boolean());
+
+const undoOperation: Operation<"checkpoints.undo", { redo: boolean }> = {
+  capability: "session",
+  args: z.strictObject({ redo: flag, keepEdits: flag, keepGit: flag, askOnce: flag }),
+  mutates: () => true,
+  describe: ({ redo }) => (redo ? "take back the last undo" : "undo the last turn"),
+  resolve: (request, call) => ({ facts: { redo: request.redo === true }, perform: () => undo(call, request) }),
+};
+
+export default {
+  "checkpoints.undo": undoOperation,
+  "checkpoints.diff": plain<"checkpoints.diff">("session", z.strictObject({}), async (_, call) => ({
+    diff: call.host.redactor.text(await sessionDiff(call)),
+  })),
+} satisfies Family<CheckpointOperations>;

@@ -1,0 +1,53 @@
+// The checkpoint of one turn. This file is on the start-up path; the work is loaded when it is needed.
+import { join } from "node:path";
+import { MwkError, toFailure } from "../../sandbox/errors.ts";
+import { look } from "../../sandbox/workspace/entries.ts";
+import type { Call } from "../host.ts";
+import type { Turn } from "./recorder.ts";
+
+/** By then the first request has gone out, and the model is thinking. */
+const PREPARE_AFTER_MS = 150;
+/** A project whose baseline is this large needs all the time it can get. */
+const LARGE_BASELINE_BYTES = 1 << 20;
+
+/** A turn that changes nothing stores nothing, and waits for nothing. */
+export function beginTurn({ host, session }: Pick<Call, "host" | "session">): { end(): Promise<void> } {
+  const recorder = async () => (await import("./recorder.ts")).recorderOf(host);
+  const isLarge = (look(join(host.project.state, "checkpoints", "baseline"))?.size ?? 0) > LARGE_BASELINE_BYTES;
+  // If this fails, so does the first mutation, which says why.
+  const prepare = () => recorder().then((loaded) => loaded.prepare().catch(() => {}));
+  const timer = session.mode === "architect" ? undefined : setTimeout(prepare, isLarge ? 0 : PREPARE_AFTER_MS).unref();
+
+  let turn: Promise<Turn> | undefined;
+  const open = async (): Promise<Turn> => {
+    clearTimeout(timer);
+    try {
+      return await (await recorder()).open(session.id);
+    } catch (error) {
+      turn = undefined;
+      const cause = toFailure(error).message;
+      throw new MwkError(
+        "failed",
+        `Nothing was changed, because no checkpoint could be saved in ${host.project.state}: ${cause}`,
+      );
+    }
+  };
+  session.beforeMutation = async () => {
+    turn ??= open();
+    await turn;
+  };
+
+  return {
+    async end() {
+      clearTimeout(timer);
+      session.beforeMutation = undefined;
+      const opened = await turn?.catch(() => undefined);
+      try {
+        if (opened) await (await recorder()).close(opened);
+      } catch (error) {
+        const text = `This turn's checkpoint could not be finished: ${toFailure(error).message}`;
+        session.publish({ type: "notice", level: "warning", text });
+      }
+    },
+  };
+}
