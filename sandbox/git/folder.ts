@@ -10,6 +10,7 @@ import {
   openSync,
   readdirSync,
   readFileSync,
+  readSync,
   renameSync,
   rmdirSync,
   type Stats,
@@ -230,6 +231,21 @@ export class Folder {
     } finally {
       closeSync(fd);
     }
+  }
+
+  /** Copies a file of any size. It takes its name only if `isSound` then agrees. */
+  copyFrom(source: Folder, name: string, onChunk?: (chunk: Buffer) => void, isSound = () => true): void {
+    const temporary = `${name}.${process.pid}.tmp`;
+    this.remove(temporary);
+    source.open(name, (fd, { size }) => {
+      const buffer = Buffer.alloc(Math.min(size, 1 << 20));
+      for (let read = readSync(fd, buffer); read > 0; read = readSync(fd, buffer)) {
+        onChunk?.(buffer.subarray(0, read));
+        this.append(temporary, buffer.subarray(0, read));
+      }
+    });
+    if (isSound()) this.move(temporary, name);
+    else this.remove(temporary);
   }
 
   link(name: string, target: string): void {

@@ -6,6 +6,7 @@ import { isInside } from "../paths.ts";
 import { type Config, setting } from "./config.ts";
 import { Folder, Watch } from "./folder.ts";
 import { routes } from "./helpers.ts";
+import { ALTERNATES } from "./objects.ts";
 import { type Pass, remember, type Side, type Step, type Tree } from "./pass.ts";
 import { excludesFile, hooksFolder, hooksIn, loadSettings, type Person, readFile, type Settings } from "./person.ts";
 import { isRefValue, Refs } from "./refs.ts";
@@ -19,7 +20,6 @@ import { syncLogs, syncStash } from "./sync-logs.ts";
 import { syncRefs } from "./sync-refs.ts";
 import { importLargeFiles, importObjects, lentAt } from "./transfer.ts";
 
-const ALTERNATES = "objects/info/alternates";
 const RECORD = "record.json";
 const LOCK_TRIES = 6;
 

@@ -1,11 +1,12 @@
 // Which objects a store holds, found without starting git.
 import { createHash } from "node:crypto";
 import { readSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { Folder, peek } from "./folder.ts";
 import type { HashName } from "./repository.ts";
 import { inPlace, type Mount } from "./run.ts";
 
+export const ALTERNATES = "objects/info/alternates";
 const FAN_OUT_AT = 8;
 const NAMES_AT = FAN_OUT_AT + 256 * 4;
 const MAX_ALTERNATE_DEPTH = 5;
@@ -59,7 +60,9 @@ export function storeMounts(source: string, target = source, depth = 0): Mount[]
   const borrowed = (lines ?? []).filter((line) => line && peek(join(resolve(source, line), "pack")));
   return [
     { ...inPlace(source), target },
-    ...borrowed.flatMap((line) => storeMounts(resolve(source, line), resolve(target, line), depth + 1)),
+    ...borrowed.flatMap((line) =>
+      storeMounts(resolve(source, line), isAbsolute(line) ? line : resolve(target, line), depth + 1),
+    ),
   ];
 }
 

@@ -96,7 +96,7 @@ export class Repositories {
 
   private vet(gitDir: string, watch: Watch, thorough = false): void {
     const folder = this.inProject(gitDir);
-    const found = folder ? vetGitDir(folder, watch, thorough) : [];
+    const found = folder ? vetGitDir(folder, watch, [...this.mirrors.keys()], thorough) : [];
     if (!found.length) return;
     const names = found.slice(0, 8).join(", ");
     this.notes.push(`In ${gitDir}, what could run code outside the sandbox was moved to ${QUARANTINE}/: ${names}.`);
@@ -116,7 +116,8 @@ export class Repositories {
       for (let above = gitDir; above.includes("/.git/"); above = dirname(above)) entry.vetted.add(dirname(above));
       return true;
     }
-    const isNew = holder !== undefined && !holder.isReadOnly && adopt(holder, gitDir, workTree);
+    const isNew =
+      holder !== undefined && !holder.isReadOnly && adopt(holder, gitDir, workTree, [...this.mirrors.keys()]);
     const checkout = locate(workTree);
     if (checkout?.gitDir !== gitDir || !pointsBack(checkout)) return false;
     this.give(entry, checkout, isNew ? "adopt" : "fill");
@@ -212,7 +213,10 @@ export class Repositories {
     const mounts: Mount[] = [];
     const pinned: string[] = [];
     for (const [commonDir, { mirror, isReadOnly }] of this.mirrors) {
-      mounts.push(...lentObjects(commonDir));
+      // What it borrows from inside the project, the sandbox sees already.
+      mounts.push(
+        ...lentObjects(commonDir).filter(({ target }) => !this.around.isWritable(target) && !this.holder(target)),
+      );
       const largeFiles = join(commonDir, "lfs/objects");
       if (peek(largeFiles)?.isDirectory())
         mounts.push({ source: largeFiles, target: `${lentAt(commonDir)}/lfs/objects`, writable: false });

@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { closeSync, openSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
-import { absentFrom, storeMounts, storesOf } from "./objects.ts";
+import type { Folder } from "./folder.ts";
+import { ALTERNATES, absentFrom, storeMounts, storesOf } from "./objects.ts";
 import type { Pass } from "./pass.ts";
 import { isObjectId, joinLines, linesOf } from "./refs.ts";
 import { type GitRun, INSIDE, inPlace, type Mount } from "./run.ts";
@@ -99,17 +100,24 @@ export async function importObjects(pass: Pass, ids: string[]): Promise<Set<stri
 export function importLargeFiles({ mirror, real, watch }: Pass): void {
   for (const name of mirror.folder.walk("lfs/objects", watch)) {
     if (!/^lfs\/objects\/(\w\w)\/(\w\w)\/\1\2[\da-f]{60}$/.test(name) || real.folder.stats(name)) continue;
-    const temporary = `lfs/tmp/mwk-${process.pid}`;
     const hash = createHash("sha256");
-    real.folder.remove(temporary);
-    mirror.folder.open(name, (fd) => {
-      const chunk = Buffer.alloc(1 << 20);
-      for (let size = readSync(fd, chunk); size > 0; size = readSync(fd, chunk)) {
-        hash.update(chunk.subarray(0, size));
-        real.folder.append(temporary, chunk.subarray(0, size));
-      }
-    });
-    if (hash.digest("hex") === basename(name)) real.folder.move(temporary, name);
-    else real.folder.remove(temporary);
+    const isSound = () => hash.digest("hex") === basename(name);
+    real.folder.copyFrom(mirror.folder, name, (chunk) => hash.update(chunk), isSound);
   }
+}
+
+/**
+ * A local clone in the sandbox borrows from a path that exists only there. It gets its own copy of those objects, as
+ * it would have outside. `lenders` are the common git directories that sandboxes see.
+ */
+export function dissociate(clone: Folder, lenders: readonly string[]): void {
+  const lines = linesOf(clone.text(ALTERNATES));
+  const used = lenders.filter((commonDir) => lines.includes(`${lentAt(commonDir)}/objects`));
+  if (!used.length) return;
+  const objects = clone.child("objects");
+  for (const store of used.flatMap(storesOf)) {
+    const names = store.walk(".").filter((name) => /^(\w\w\/\w+|pack\/pack-\w+\.(pack|idx))$/.test(name));
+    for (const name of names) if (!objects.stats(name)) objects.copyFrom(store, name);
+  }
+  clone.remove(ALTERNATES);
 }

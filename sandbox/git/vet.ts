@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import { type Config, formatConfig, parseConfig, setting } from "./config.ts";
 import type { Folder, Watch } from "./folder.ts";
+import { ALTERNATES } from "./objects.ts";
 import { asData, PROGRESS_FILE, PROGRESS_FOLDERS } from "./progress.ts";
-import { linesOf } from "./refs.ts";
-import { INSIDE } from "./run.ts";
 import { harmless } from "./settings.ts";
+import { dissociate } from "./transfer.ts";
 
 export const QUARANTINE = "quarantined";
 
@@ -23,7 +23,7 @@ export function harmlessConfig(text: string | undefined): { config: Config; isWh
 }
 
 /** Returns the names that were set aside or rewritten. `thorough` also looks for links among refs and objects. */
-export function vetGitDir(folder: Folder, watch: Watch, thorough = false): string[] {
+export function vetGitDir(folder: Folder, watch: Watch, lenders: readonly string[], thorough = false): string[] {
   const found: string[] = [];
   const setAside = (name: string) => {
     if (!folder.stats(name)) return;
@@ -54,10 +54,9 @@ export function vetGitDir(folder: Folder, watch: Watch, thorough = false): strin
   }
   const isLinked = /(^|\/)worktrees\/[^/]+$/.test(folder.prefix) && watched("commondir") === "../..\n";
   if (!isLinked) setAside("commondir");
-  // A local clone in the sandbox borrows from a path that exists only there.
-  const alternates = "objects/info/alternates";
-  const isLent = (line: string) => new RegExp(`^${INSIDE}/stores/\\w+/objects$`).test(line);
-  if (isLink(alternates) || !linesOf(watched(alternates)).every(isLent)) setAside(alternates);
+  watch.add(join(folder.path, ALTERNATES));
+  dissociate(folder, lenders);
+  setAside(ALTERNATES);
 
   const progress = PROGRESS_FOLDERS.flatMap((name) => folder.walk(name, watch));
   for (const name of [...progress, ...names.filter((name) => name.startsWith("BISECT") && PROGRESS_FILE.test(name))]) {
@@ -72,7 +71,7 @@ export function vetGitDir(folder: Folder, watch: Watch, thorough = false): strin
       if (entry.isSymbolicLink()) setAside(child);
       if (!entry.isDirectory()) return [];
       if (!folder.stats(`${child}/HEAD`) && !folder.stats(`${child}/config`)?.isFile()) return nested(child);
-      return vetGitDir(folder.child(child), watch).map((inner) => join(child, inner));
+      return vetGitDir(folder.child(child), watch, lenders).map((inner) => join(child, inner));
     });
   const deeper = [...nested("modules"), ...nested("worktrees")];
   return [...found, ...deeper];
