@@ -1,12 +1,14 @@
 // Reads a command line into the programs that it would run. It runs nothing and opens no file.
 import { posix } from "node:path";
-import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } from "unbash";
+import { type Command, forEachChild, parse, type Redirection, type SyntaxNode, type Word as SyntaxWord } from "unbash";
 import { expand, isOption, literal, programName, UNKNOWN, unknownWord, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 
 const MAX_WRAPPERS = 16;
 const MAX_DEPTH = 400;
 const MAX_PATH = 4096;
+/** How much text variables and nested scripts may add. A few bytes of `eval` can otherwise ask for any amount. */
+const MAX_EXPANSION = 2 ** 18;
 
 export interface Invocation {
   /** Lower-case, without its folder. Empty for a bare redirection. */
@@ -80,6 +82,7 @@ class Reader {
   readonly script: Script = { invocations: [], runsOwnCode: false, isForkBomb: false };
   /** The names of the files that it has written so far. */
   private readonly made = new Set<string>();
+  private room = MAX_EXPANSION;
 
   constructor(private readonly variables: Map<string, string>) {}
 
@@ -118,9 +121,16 @@ class Reader {
     });
     if (node.type === "Command") this.redirect(this.wordsOf(node), node.redirects, outer);
     if (node.type === "Assignment")
-      this.assign(node.name, node.value.type === "Word" && !node.append ? expand(node.value, this.variables) : []);
+      this.assign(node.name, node.value.type === "Word" && !node.append ? this.expand(node.value) : []);
     if (/^(Subshell|CommandExpansion|ProcessSubstitution)$/.test(node.type)) this.variables.set("PWD", folder);
     return isWellFormed;
+  }
+
+  private expand(word: SyntaxWord): Word[] {
+    if (this.room < 0 && word.parts) return [unknownWord];
+    const words = expand(word, this.variables);
+    for (const { value } of words) this.room -= Math.max(0, value.length - word.text.length) + words.length - 1;
+    return words;
   }
 
   private assign(name: string, words: Word[]): void {
@@ -129,7 +139,7 @@ class Reader {
 
   private wordsOf({ name, args }: Command): Word[] {
     return (name ? [name, ...args] : []).flatMap((word) =>
-      word.type === "Word" ? expand(word, this.variables) : literal(word.text),
+      word.type === "Word" ? this.expand(word) : literal(word.text),
     );
   }
 
@@ -151,7 +161,7 @@ class Reader {
         setting.input = { value: text, isCertain: redirect.delimiter?.quoted === true || !/[$`\\]/.test(text) };
         continue;
       }
-      const target = (redirect.target && expand(redirect.target, this.variables)[0]) ?? unknownWord;
+      const target = (redirect.target && this.expand(redirect.target)[0]) ?? unknownWord;
       if (redirect.type === "HereString") setting.input = target;
       else if (redirect.operator === "<") reads.push(target.value);
       else if (!/^(\d+|-|\/dev\/(std(out|err)|tty))$/.test(target.value)) {
@@ -196,6 +206,8 @@ class Reader {
 
   private nested({ value, isCertain }: Word, setting: Setting): void {
     if (!isCertain) this.script.blindSpot ??= "it runs a script that is computed";
-    this.read(value.replaceAll(UNKNOWN, "$_"), { ...setting, input: undefined });
+    this.room -= value.length;
+    if (this.room < 0) this.script.blindSpot ??= "it expands to too much text";
+    else this.read(value.replaceAll(UNKNOWN, "$_"), { ...setting, input: undefined });
   }
 }

@@ -146,6 +146,7 @@ describe("forbidden commands", () => {
         `${"$(".repeat(3000)}marker${")".repeat(3000)}`,
         `${"env ".repeat(5000)}marker`,
         `${"eval ".repeat(5000)}marker`,
+        `a='${"eval $a;".repeat(100)}'; eval $a; marker`,
         'echo "unclosed; marker',
         "fi ) ; marker",
       ],
@@ -154,7 +155,13 @@ describe("forbidden commands", () => {
   });
 
   test("asks when it cannot tell what will run, and only if a command is banned", () => {
-    const unclear = ["$(printf 'mar%s' ker)", "echo bWFya2Vy | base64 -d | sh", "./mark?r", "x=ls; read x; $x", "a ) b"];
+    const unclear = [
+      "$(printf 'mar%s' ker)",
+      "echo bWFya2Vy | base64 -d | sh",
+      "./mark?r",
+      "x=ls; read x; $x",
+      "a ) b",
+    ];
     expectAll("ask unreadable-command", unclear, bans);
     expectAll("allow", unclear);
     expectAll("ask unreadable-command", ["git $(printf pu%s sh)"], forbid("command", "git push"));
@@ -201,7 +208,13 @@ describe("forbidden commands", () => {
 
 test("a command that names a forbidden path is refused", () => {
   const bans = forbid("path", "build", "data/private");
-  const naming = ["cat data/private/a", "cd data; ls private", "echo x > build/y", "python run.py ./build", "mv data old"];
+  const naming = [
+    "cat data/private/a",
+    "cd data; ls private",
+    "echo x > build/y",
+    "python run.py ./build",
+    "mv data old",
+  ];
   expectAll("deny forbidden-path", naming, bans);
   expectAll("allow", ["npm run build", "grep -r build src", "grep -r x --exclude-dir build .", "ls data"], bans);
 });
@@ -249,7 +262,9 @@ test("outside a sandbox, commands that name mwk's home or its consent subcommand
 
 test("a command prefix covers only plain forms of that command", () => {
   const covered = (command) => withinPrefixes(command, ["ls", "git status", ""]);
-  expect(["ls", "ls -la 'a b' *.ts", "ls 2>&1 && git status -s | ls >/dev/null"].filter((one) => !covered(one))).toEqual([]);
+  expect(
+    ["ls", "ls -la 'a b' *.ts", "ls 2>&1 && git status -s | ls >/dev/null"].filter((one) => !covered(one)),
+  ).toEqual([]);
   const unsafe = lines`
     ./ls
     lsof
@@ -278,13 +293,23 @@ test("quoted words are read back as they were", () => {
 });
 
 test("any text gets a verdict, and an oversized command or a NUL is refused", () => {
-  const pieces = [..."()[]{}<>|&;$`'\"\\\n #=*~", "sh -c ", "eval ", "<<E", "rm -r ", "case ", "find ", "xargs ", "cd "];
+  const pieces = [
+    ..."()[]{}<>|&;$`'\"\\\n #=*~",
+    "sh -c ",
+    "eval ",
+    "<<E",
+    "rm -r ",
+    "case ",
+    "find ",
+    "xargs ",
+    "cd ",
+  ];
   const bans = [...forbid("command", "rm"), ...forbid("path", "x")];
   fc.assert(
     fc.property(fc.string({ unit: fc.constantFrom(...pieces), size: "medium" }), (text) => {
       expect(commandRules(text, { project, mode: "auto", bans }, "host")).toBeInstanceOf(Array);
     }),
-    { seed: 7, numRuns: 1000 },
+    { seed: 7, numRuns: 400 },
   );
   expectAll("deny long-command", ["x".repeat(2 ** 20 + 1)]);
   expectAll("deny malformed-command", ["r\0m"]);

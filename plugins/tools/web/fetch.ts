@@ -40,7 +40,8 @@ export const webFetch: Tool<{ url: string; offset?: number }> = async ({ url: wr
   const notes = [
     status >= 300 && `The server answered ${status}.`,
     end < text.length && `Shown up to character ${end} of ${text.length}. For more, pass offset ${end}.`,
-    offset >= text.length && (offset ? `It has only ${text.length} characters.` : "It has no text; it may need JavaScript."),
+    offset >= text.length &&
+      (offset ? `It has only ${text.length} characters.` : "It has no text; it may need JavaScript."),
   ].filter(Boolean);
   return {
     data: `${url}\n\n${text.slice(offset, end).toWellFormed()}`,

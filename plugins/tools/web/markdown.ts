@@ -20,14 +20,15 @@ export function toMarkdown(html: string, address: string): string {
   const turndown = new Turndown({
     headingStyle: "atx",
     bulletListMarker: "-",
-    blankReplacement: (_, node) => (CELL.test(node.nodeName) ? " |" : (node as { isBlock?: boolean }).isBlock ? "\n\n" : ""),
+    blankReplacement: (_, node) =>
+      CELL.test(node.nodeName) ? " |" : (node as { isBlock?: boolean }).isBlock ? "\n\n" : "",
   });
   // The model reads this text and nothing renders it, so `snake_case` needs no backslash.
   turndown.escape = (text) => text;
   const rule = (names: RegExp, replace: (content: string, element: Element) => string) =>
     turndown.addRule(names.source, {
-      filter: (node: Element) => names.test(node.nodeName),
-      replacement: replace,
+      filter: (node) => names.test(node.nodeName),
+      replacement: (content, node) => replace(content, node as unknown as Element),
     });
   const target = (written: string | null) => {
     const url = written && written[0] !== "#" && URL.canParse(written, address) ? new URL(written, address).href : "";

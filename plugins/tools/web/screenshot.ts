@@ -27,7 +27,11 @@ function pageOf(given: string): { check: string; target: string } {
     return { check: `test -f ${path} || exit ${EXIT.noFile}`, target: path };
   }
   const url = URL.canParse(written) ? new URL(written) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol) || !/^((.+\.)?localhost|127\.0\.0\.1|\[::1\]|0\.0\.0\.0)$/.test(url.hostname))
+  if (
+    !url ||
+    !/^https?:$/.test(url.protocol) ||
+    !/^((.+\.)?localhost|127\.0\.0\.1|\[::1\]|0\.0\.0\.0)$/.test(url.hostname)
+  )
     fail("invalid", "Give http://localhost:PORT/… or the path of an HTML file. For other sites use web_fetch.");
   return { check: "", target: quoted(url.href) };
 }
@@ -68,7 +72,10 @@ export const screenshot: Tool<{ url: string; width?: number; height?: number }> 
     more = page.omittedBytes > 0 && page.output !== "";
   }
   const at = output.lastIndexOf("\nimage:\n");
-  const log = output.slice(0, at).replace(/^\[[^\]\n]*\] /gm, "").trim();
+  const log = output
+    .slice(0, at)
+    .replace(/^\[[^\]\n]*\] /gm, "")
+    .trim();
   const png = Buffer.from(output.slice(at).replace(/image:|\s/g, ""), "hex");
   if (!png.includes("IEND")) fail("failed", "The image arrived incomplete. Try a smaller width and height.");
   return {
