@@ -3,7 +3,13 @@ import { spawnSync } from "node:child_process";
 import { importSource } from "../../scripts/bundle.mjs";
 
 const { commandRules } = await importSource('export * from "./capabilities/command-rules.ts"');
-const project = { root: "/work/app", cwd: "/work/app", writable: [], userHome: "/home/ada", home: "/home/ada/.mindweave" };
+const project = {
+  root: "/work/app",
+  cwd: "/work/app",
+  writable: [],
+  userHome: "/home/ada",
+  home: "/home/ada/.mindweave",
+};
 const bans = [
   { kind: "command", value: "git push" },
   { kind: "path", value: "data/*.csv" },
@@ -31,6 +37,11 @@ console.table(
     const time = (list) =>
       milliseconds(() => commandRules(command, { project, mode: "auto", bans: list }), command.length > 999 ? 5 : 100);
     const [plain, banned] = [time([]), time(bans)];
-    return { name, ms: plain.toFixed(3), "ms with bans": banned.toFixed(3), "÷ bash -c true": (plain / shell).toFixed(3) };
+    return {
+      name,
+      ms: plain.toFixed(3),
+      "ms with bans": banned.toFixed(3),
+      "÷ bash -c true": (plain / shell).toFixed(3),
+    };
   }),
 );

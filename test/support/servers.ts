@@ -33,11 +33,15 @@ export async function userProxy(port, login?) {
     asked.push(url);
     response.end("from the proxy");
   }).on("connect", ({ url, headers }, socket) => {
-    if (login && headers["proxy-authorization"] !== `Basic ${btoa(login)}`) return socket.end("HTTP/1.1 407 No\r\n\r\n");
+    if (login && headers["proxy-authorization"] !== `Basic ${btoa(login)}`)
+      return socket.end("HTTP/1.1 407 No\r\n\r\n");
     asked.push(url);
     const far = connect(port, "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
     far.on("error", () => socket.destroy());
-    socket.on("close", () => far.destroy()).pipe(far).pipe(socket);
+    socket
+      .on("close", () => far.destroy())
+      .pipe(far)
+      .pipe(socket);
   });
   return { asked, port: (await listen(server)).port };
 }

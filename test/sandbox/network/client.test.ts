@@ -36,17 +36,23 @@ test("tunnels through the user's proxy, and trusts only the named authority and 
   expect(proxy.asked.at(-1)).toBe("api.test:443");
   expect(site.seen[0].headers).not.toHaveProperty("proxy-authorization");
 
-  expect(await text(await request({ url: "http://api.test/x", env: { http_proxy: HTTPS_PROXY } }))).toBe("from the proxy");
+  expect(await text(await request({ url: "http://api.test/x", env: { http_proxy: HTTPS_PROXY } }))).toBe(
+    "from the proxy",
+  );
   expect(proxy.asked.at(-1)).toBe("http://api.test/x");
 });
 
 test("NO_PROXY exempts names, domains, ports and ranges, and nothing that only looks alike", () => {
   const env = { https_proxy: "proxy.test:8080", NO_PROXY: "Corp.test, .lan.test,one.test:8443,10.0.0.0/8,fd00::1" };
   const isDirect = (host, port = 443) => !upstreamFor({ host, port }, true, env);
-  expect(["corp.test", "a.corp.test", "b.lan.test", "10.1.2.3", "fd00::1", "localhost"].filter((host) => !isDirect(host))).toEqual([]);
+  expect(
+    ["corp.test", "a.corp.test", "b.lan.test", "10.1.2.3", "fd00::1", "localhost"].filter((host) => !isDirect(host)),
+  ).toEqual([]);
   expect(["notcorp.test", "corp.test.other.test", "one.test", "11.0.0.1"].filter((host) => isDirect(host))).toEqual([]);
   expect(isDirect("one.test", 8443)).toBe(true);
-  expect(() => upstreamFor({ host: "a.test", port: 443 }, true, { ALL_PROXY: "socks5://p.test" })).toThrow(/ALL_PROXY must be/);
+  expect(() => upstreamFor({ host: "a.test", port: 443 }, true, { ALL_PROXY: "socks5://p.test" })).toThrow(
+    /ALL_PROXY must be/,
+  );
 });
 
 test("an unreachable server is named with the remedy, and without the URL's query", async () => {
@@ -60,8 +66,12 @@ test("an unreachable server is named with the remedy, and without the URL's quer
 
 test("aborting ends a request that is waiting and a body that is streaming", async () => {
   const waiting = new AbortController();
-  const site = await webServer(({ url }, response) => (url === "/body" ? response.write("a") : waiting.abort(new Error("stop"))));
-  await expect(request({ url: `http://127.0.0.1:${site.port}/`, env: {}, signal: waiting.signal })).rejects.toThrow("stop");
+  const site = await webServer(({ url }, response) =>
+    url === "/body" ? response.write("a") : waiting.abort(new Error("stop")),
+  );
+  await expect(request({ url: `http://127.0.0.1:${site.port}/`, env: {}, signal: waiting.signal })).rejects.toThrow(
+    "stop",
+  );
   const streaming = new AbortController();
   const body = text(await request({ url: `http://127.0.0.1:${site.port}/body`, env: {}, signal: streaming.signal }));
   streaming.abort(new Error("enough"));
