@@ -1,5 +1,6 @@
 export interface CommandRequest {
   command: string;
+  /** By default two minutes, and none for a background job. */
   timeoutSeconds?: number;
 }
 
@@ -11,6 +12,8 @@ export interface CommandResult {
   /** Redacted, and cut to its head and tail. */
   output: string;
   omittedBytes: number;
+  /** The `offset` at which `commands.output` gives what was omitted. */
+  omittedFrom?: number;
   /** The kernel's own words on what the sandbox blocked, and how to ask for it. */
   notes: string[];
 }
@@ -31,7 +34,8 @@ export interface CommandOperations {
   };
   /** The same in a sandbox that can change nothing. */
   "commands.inspect": { args: CommandRequest; event: string; result: CommandResult };
-  "commands.output": { args: { job: string; offset?: number }; result: CommandResult };
+  /** Output from `offset`, or by default what has come since the last look. It can first wait for the job to end. */
+  "commands.output": { args: { job: string; offset?: number; waitSeconds?: number }; result: CommandResult };
   "commands.stop": { args: { job: string }; result: CommandResult };
   "commands.jobs": { result: JobInfo[] };
 }

@@ -1,16 +1,21 @@
 import { lstatSync, readlinkSync } from "node:fs";
+import { isInside } from "../paths.ts";
 
 export type Mount =
   /** A host path, which is `path` itself unless `source` names another. An `optional` one may be absent. */
   | { kind: "read" | "write"; path: string; source?: string; optional?: boolean }
   /** An empty folder in memory, gone with the sandbox. */
   | { kind: "tmpfs"; path: string }
+  /** A read-only folder that holds only the mounts below it. */
+  | { kind: "empty"; path: string }
   | { kind: "link"; path: string; target: string };
 
 /** All that a sandboxed program can reach, besides a private /proc and /dev. */
 export interface Profile {
   /** A deeper path covers a shallower one, whatever their order. At the same path, the later one wins. */
   mounts: Mount[];
+  /** Folders inside `write` mounts that cannot be renamed or removed. */
+  pinned?: string[];
   env: Record<string, string>;
   cwd: string;
   /** `enter` is a command that joins a network namespace and then runs the rest of its arguments. */
@@ -28,13 +33,25 @@ export function effectiveMounts(mounts: readonly Mount[]): Mount[] {
 }
 
 function mountArgs(mount: Mount): string[] {
-  if (mount.kind === "tmpfs") return ["--tmpfs", mount.path];
+  if (mount.kind === "tmpfs" || mount.kind === "empty") return ["--tmpfs", mount.path];
   if (mount.kind === "link") return ["--symlink", mount.target, mount.path];
   const flag = `${mount.kind === "read" ? "--ro-bind" : "--bind"}${mount.optional ? "-try" : ""}`;
   return [flag, mount.source ?? mount.path, mount.path];
 }
 
+/**
+ * Linux refuses to rename a mount point, even a covered one. So the pins are mounted and then covered by their folder
+ * again: left on top, they would make every move between two folders a move between devices.
+ */
+function pinArgs(mount: Mount, pinned: readonly string[]): string[] {
+  if (mount.kind !== "write" || mount.source) return [];
+  const pins = pinned.filter((path) => path !== mount.path && isInside(mount.path, path));
+  if (pins.length === 0) return [];
+  return [...pins.sort((a, b) => depth(b) - depth(a)).flatMap((path) => ["--tmpfs", path]), ...mountArgs(mount)];
+}
+
 export function bubblewrapArgs(profile: Profile): string[] {
+  const mounts = effectiveMounts(profile.mounts);
   return [
     ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
     ...(profile.network === "none" ? ["--unshare-net"] : []),
@@ -42,8 +59,9 @@ export function bubblewrapArgs(profile: Profile): string[] {
     ...["--cap-drop", "ALL", "--new-session", "--die-with-parent"],
     ...(profile.init ? ["--as-pid-1"] : []),
     ...["--proc", "/proc", "--dev", "/dev"],
-    ...effectiveMounts(profile.mounts).flatMap(mountArgs),
-    // Last, since mount points are made in it. A write outside the mounts then fails instead of vanishing.
+    ...mounts.flatMap((mount) => [...mountArgs(mount), ...pinArgs(mount, profile.pinned ?? [])]),
+    // Last, since mount points are made in them. A write outside the mounts then fails instead of vanishing.
+    ...mounts.flatMap((mount) => (mount.kind === "empty" ? ["--remount-ro", mount.path] : [])),
     ...["--remount-ro", "/"],
     // Root may write the kernel's settings without any capability.
     ...["--remount-ro", "/proc"],
