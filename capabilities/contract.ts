@@ -1,4 +1,5 @@
 // What a plugin can ask of the kernel. Types only: this is all that the SDK imports.
+import type { AgentOperations } from "./agents/contract.ts";
 import type { ApprovalOperations } from "./approval/contract.ts";
 import type { CheckpointOperations } from "./checkpoints/contract.ts";
 import type { CommandOperations } from "./commands/contract.ts";
@@ -17,6 +18,7 @@ import type { ToolOperations } from "./tools/contract.ts";
 
 export type { ErrorCode, Failure } from "../sandbox/errors.ts";
 export type { Link, Plugin } from "../sandbox/serve.ts";
+export type * from "./agents/contract.ts";
 export type * from "./approval/contract.ts";
 export type * from "./checkpoints/contract.ts";
 export type * from "./commands/contract.ts";
@@ -36,7 +38,8 @@ export type * from "./tools/contract.ts";
 
 /** `FAMILY.VERB` is implemented in `capabilities/FAMILY/operations.ts`. */
 export interface Operations
-  extends ApprovalOperations,
+  extends AgentOperations,
+    ApprovalOperations,
     CheckpointOperations,
     CommandOperations,
     ConversationOperations,

@@ -150,9 +150,14 @@ export interface Host {
     answer(hash: string, answer: ApprovalAnswer): void;
   };
   plugins(): PluginInfo[];
+  hasStarted(plugin: PluginInfo): boolean;
   /** The scopes under which a plugin holds a capability in this project; undefined if it does not. */
   scopes(plugin: PluginInfo, capability: CapabilityName): Scope[] | undefined;
   openSession(id?: string): Session;
+  /** Says that a request has gone to the model: the time to start what the next steps will need. */
+  modelIsThinking(session: Session): void;
+  /** A copy of plain data with every string redacted. */
+  redacted<T>(data: T): T;
   /** The diagnostic log. */
   debug(message: string, data?: object): void;
 }
@@ -161,13 +166,15 @@ export interface Host {
 export interface Context {
   toolCall?: string;
   agent?: string;
+  /** Used instead of the session's model. */
+  model?: string;
   /** The provider that a provider plugin is serving. */
   provider?: string;
 }
 
 export interface Narrowing {
   /** The capabilities of its plugin that the new token carries; by default, all of them. */
-  needs?: CapabilityName[];
+  needs?: readonly CapabilityName[];
   ceiling?: Ceiling;
   budget?: Budget;
   context?: Context;
@@ -210,6 +217,8 @@ export interface Call<Event = unknown> {
    * the guard would no longer allow what this call was allowed.
    */
   lease(options?: Narrowing & { session?: Session }): Lease;
+  /** Runs the kernel's own work with other capabilities, under this call's ceilings and through the same guard. */
+  borrow<T>(capability: CapabilityName, work: (call: Call) => Promise<T>): Promise<T>;
   /** Adds a record to the journal. */
   record(type: string, data: object): void;
 }

@@ -55,7 +55,14 @@ export const manifestSchema = z.strictObject({
   tools: list(tool),
   providers: list(provider),
   commands: list(z.strictObject({ name, description: text(300) })),
+  /** It has more commands than these, and lists them when asked. */
+  findsCommands: z.optional(z.boolean()),
   hooks: list(z.enum(HOOK_POINTS)),
+  /**
+   * Its hooks run, and it is asked for commands, only where one of these exists: a path in the project, `~/PATH` in mwk's home folder,
+   * `:settings` for its own in a config, `:storage` for data that it has stored, or `:started` once it is running.
+   */
+  activation: list(text(200)),
   frontend: z.optional(z.boolean()),
   /** It runs turns. */
   agent: z.optional(z.boolean()),

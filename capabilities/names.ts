@@ -11,6 +11,8 @@ export const CAPABILITIES = {
   provider: { mutates: false, words: "receive whole conversations and send them to its own endpoint" },
   tools: { mutates: false, words: "call other plugins' tools" },
   conversation: { mutates: false, words: "read and extend the conversation" },
+  history: { mutates: false, words: "search this project's earlier sessions" },
+  agents: { mutates: false, words: "start sub-agents at your cost" },
   person: { mutates: false, words: "show you notices and ask you questions" },
   lease: { mutates: false, words: "keep working between calls" },
   session: { mutates: false, words: "drive sessions: send prompts and see everything in them" },

@@ -53,4 +53,8 @@ export function toFailure(thrown: unknown): Failure {
   };
 }
 
+const EXIT_CODES: Partial<Record<ErrorCode, number>> = { config: 2, consent: 3, budget: 4, cancelled: 130 };
+
+export const exitCodeOf = ({ code }: Failure): number => EXIT_CODES[code] ?? 1;
+
 export const systemCode = (thrown: unknown): string | undefined => (thrown as NodeJS.ErrnoException | undefined)?.code;

@@ -30,7 +30,6 @@ export interface ConversationOperations {
       mode: string;
       cwd: string;
       platform: string;
-      sandboxed: boolean;
       tools: ToolInfo[];
       /** `AGENTS.md` files, outermost first, and what hooks add. */
       instructions: { source: string; text: string }[];
@@ -38,6 +37,11 @@ export interface ConversationOperations {
   };
   "conversation.load": { args: { from: number }; result: Entry[] };
   "conversation.append": { args: { entries: Entry[] }; result: StepNews };
+  /** Passages of this project's saved sessions that hold every word, newest first. */
+  "conversation.search": {
+    args: { words: string[] };
+    result: { session: string; updatedAt: string; role: string; excerpt: string }[];
+  };
   /** Runs the `before_stop` hooks. */
   "conversation.finish": { args: { text: string }; result: HookAnswer & StepNews };
 }

@@ -57,10 +57,19 @@ export interface Usage {
   output: number;
   cacheRead: number;
   cacheWrite: number;
+  /** Uses of the provider's web search. */
+  searches?: number;
 }
 
 /** US dollars per million tokens. */
-export type Price = Usage;
+export type Rates = Omit<Usage, "searches">;
+
+/** The rates for the longest prompts. `shorter` holds those for prompts of up to so many tokens, shortest first. */
+export interface Price extends Rates {
+  shorter?: (Rates & { upTo: number })[];
+  /** US dollars for one web search. */
+  search?: number;
+}
 
 export interface ModelInfo {
   /** `PROVIDER/NAME`. */

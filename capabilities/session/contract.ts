@@ -38,6 +38,8 @@ export interface TurnResult {
   /** The last answer. */
   text: string;
   error?: Failure;
+  /** What a process that ran only this turn should exit with. */
+  exitCode: number;
 }
 
 export interface Todo {
@@ -103,6 +105,8 @@ export interface SessionOperations {
   /** Starts, resumes or forks a session, and returns a token for it. */
   "session.open": { args: { resume?: string; fork?: string }; result: { token: string; session: SessionInfo } };
   "session.close": object;
+  /** Has `mwk demo` run once the front end has returned. It needs `approve`. */
+  "session.demo": object;
   /** Newest first. */
   "session.list": { args: { limit?: number }; result: SessionSummary[] };
   /** The last `limit` entries. */

@@ -1,0 +1,127 @@
+// `mwk` without a subcommand: one session under one front end.
+import { spawnSync } from "node:child_process";
+import { constants } from "node:os";
+import { parseArgs } from "node:util";
+import { savedSessions } from "../../capabilities/conversation/log.ts";
+import { chosenModel, providersOf } from "../../capabilities/model/providers.ts";
+import { MODES } from "../../capabilities/names.ts";
+import { createSequel, openSession } from "../../capabilities/session/open.ts";
+import { agentOf, turnsOf } from "../../capabilities/session/turn.ts";
+import { frame } from "../../capabilities/tools/frame.ts";
+import { MwkError, toFailure } from "../../sandbox/errors.ts";
+import { builtFile } from "../../sandbox/paths.ts";
+import type { KernelCall } from "../call.ts";
+import type { Kernel } from "../kernel.ts";
+import type { LiveSession, SessionChoices } from "../session.ts";
+import { reportingErrors } from "./exit.ts";
+import { FLAGS, VERSION } from "./flags.ts";
+import { COMMAND_LINE, startKernel } from "./start.ts";
+import { readPipedInput } from "./stdin.ts";
+
+const usageError = (problem: string) => new MwkError("config", `${problem} See "mwk --help".`);
+
+function readFlags(args: string[]) {
+  try {
+    return parseArgs({ args, options: FLAGS, allowPositionals: true });
+  } catch (error) {
+    throw usageError(`${toFailure(error).message.split(/\.\s/)[0]}.`);
+  }
+}
+type Flags = ReturnType<typeof readFlags>["values"];
+
+function choicesOf({ mode: modeName, model, "budget-usd": dollars }: Flags): SessionChoices {
+  const mode = MODES.find((name) => name === modeName);
+  if (modeName !== undefined && !mode) throw usageError(`--mode is one of ${MODES.join(", ")}, not "${modeName}".`);
+  if (dollars !== undefined && !/^(\d+\.?\d*|\.\d+)$/.test(dollars))
+    throw usageError(`--budget-usd takes an amount such as 2.50, not "${dollars}".`);
+  return { mode, model, limits: dollars === undefined ? {} : { usd: Number(dollars) } };
+}
+
+async function promptOf(words: string[], flags: Flags): Promise<string> {
+  const typed = words
+    .filter((word) => word !== "-")
+    .join(" ")
+    .trim();
+  if (!flags.print) return typed;
+  const piped = (await readPipedInput(typed !== "")).trim();
+  if (!typed && !piped) throw usageError("-p needs a prompt, as an argument or on standard input.");
+  return typed && piped ? `${typed}\n\n${frame(piped)}` : typed || piped;
+}
+
+function sessionFor(kernel: Kernel, flags: Flags) {
+  const id = flags.resume ?? (flags.continue ? savedSessions(kernel.project)[0]?.id : undefined);
+  if (flags.continue && !id)
+    throw new MwkError("config", "This project has no session to continue. Leave out --continue.");
+  if (flags.fork && !id) throw usageError("--fork needs --continue or --resume.");
+  return openSession(kernel, flags.fork ? { fork: id } : { resume: id }) as Promise<LiveSession>;
+}
+
+function frontendNamed(kernel: Kernel, name: string) {
+  const frontends = kernel.plugins().filter(({ manifest }) => manifest.frontend);
+  const frontend = frontends.find(({ manifest }) => manifest.name === name);
+  if (frontend) return frontend;
+  const names = frontends.map(({ manifest }) => manifest.name).join(", ");
+  throw new MwkError("config", `There is no front end "${name}". Use one of: ${names}.`);
+}
+
+/** Starts the two plugins of the first request side by side, rather than each when it is first called. */
+function startForRequest(cli: KernelCall): void {
+  const name = chosenModel(cli)?.split("/")[0];
+  const provider = providersOf(cli.host).find(({ manifest }) => manifest.name === name)?.plugin;
+  for (const plugin of [agentOf(cli.host), provider]) if (plugin) cli.host.supervisor.start(plugin).catch(() => {});
+}
+
+/** Resolves with an exit code when a signal should end the run. The first Ctrl-C only interrupts the turn. */
+function untilSignalled(session: LiveSession): Promise<number> {
+  let interrupted = false;
+  return new Promise((resolve) => {
+    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
+      process.on(name, () => {
+        if (name !== "SIGINT" || interrupted || !turnsOf(session).busy) resolve(128 + constants.signals[name]);
+        interrupted = true;
+        turnsOf(session).interrupt();
+      });
+  });
+}
+
+export const main = reportingErrors(async (args, spareWorkers) => {
+  const { values: flags, positionals } = readFlags(args);
+  if (flags.json && !flags.print && !flags.ui) throw usageError("--json needs -p.");
+  const choices = choicesOf(flags);
+  const prompt = await promptOf(positionals, flags);
+  let onThinking = () => {};
+  const thinking = new Promise<void>((resolve) => {
+    onThinking = resolve;
+  });
+  const verbose = flags.verbose ? (flags.print ? "stderr" : "file") : undefined;
+  const kernel = await startKernel({
+    cwd: flags.cwd,
+    addDirs: flags["add-dir"],
+    verbose,
+    choices,
+    spareWorkers,
+    onThinking,
+  });
+  try {
+    const name = flags.ui ?? (flags.print ? "print" : (kernel.settings.user.ui ?? "tui"));
+    const frontend = frontendNamed(kernel, name);
+    if (name !== "print") kernel.broker.unattended = "wait";
+    const session = await sessionFor(kernel, flags);
+    const signalled = untilSignalled(session);
+    if (prompt) {
+      const cli = kernel.actAs(COMMAND_LINE, session);
+      startForRequest(cli);
+      const turn = cli.call("session.prompt", { content: [{ type: "text", text: prompt }] });
+      // A front end that only prints has nothing to show before the first request has left.
+      if (name === "print") await Promise.race([thinking, turn]);
+      else turn.catch(() => {});
+    }
+    const launch = { prompted: prompt !== "", json: flags.json ?? false, version: VERSION };
+    const code = await Promise.race([kernel.launchFrontend(frontend, session, launch), signalled]);
+    if (kernel.resources.use(createSequel).demo)
+      return spawnSync(process.execPath, [builtFile("mwk.cjs"), "demo"], { stdio: "inherit" }).status ?? 1;
+    return Number.isInteger(code) ? (code as number) : 1;
+  } finally {
+    await kernel.close();
+  }
+});

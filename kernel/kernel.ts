@@ -1,0 +1,166 @@
+import { join } from "node:path";
+import type { Launch, Scope } from "../capabilities/contract.ts";
+import { loadFamily } from "../capabilities/families.ts";
+import type { Host, PluginInfo, Project } from "../capabilities/host.ts";
+import type { CapabilityName } from "../capabilities/names.ts";
+import type { Operation } from "../capabilities/operation.ts";
+import { MwkError } from "../sandbox/errors.ts";
+import { builtFile } from "../sandbox/paths.ts";
+import type { Runner } from "../sandbox/runner.ts";
+import { Redactor } from "../sandbox/secrets/redactor.ts";
+import { type BlankWorker, startWorker } from "../sandbox/worker.ts";
+import { ApprovalStore } from "./approvals.ts";
+import { Broker } from "./broker.ts";
+import { KernelCall } from "./call.ts";
+import { compiledCodeFolder, type Environment } from "./home.ts";
+import { startInstalled } from "./install/index.ts";
+import { Journal } from "./journal.ts";
+import { allPlugins, declaredSecrets, grantedScopes } from "./registry.ts";
+import { ResourceSet } from "./resources.ts";
+import { LiveSession, type SessionChoices } from "./session.ts";
+import { LiveSettings } from "./settings.ts";
+import { Supervisor } from "./supervisor.ts";
+import { Lifetime, rootAuthority, TokenTable } from "./token.ts";
+import { KeyVault } from "./vault.ts";
+
+export interface KernelOptions {
+  project: Project;
+  /** The providers' keys are taken out of it. */
+  env: Environment;
+  choices?: SessionChoices;
+  /** Threads that were started early, to run the first bundled plugins. */
+  spareWorkers?: BlankWorker[];
+  onThinking?(): void;
+  log?(message: string, data: object): void;
+}
+
+const familyOf = (name: string) => name.split(".")[0] ?? "";
+
+/** The kernel of one project: it puts the parts together. */
+export class Kernel implements Host {
+  readonly project: Project;
+  readonly env: Environment;
+  readonly resources: ResourceSet<Host> = new ResourceSet<Host>(this);
+  readonly redactor = new Redactor();
+  readonly settings: LiveSettings;
+  readonly vault: KeyVault;
+  readonly journal: Journal;
+  readonly broker: Broker;
+  readonly supervisor: Supervisor;
+  readonly sessions = new Set<LiveSession>();
+  /** Calls being performed, and leases. */
+  readonly running = new Set<KernelCall>();
+  private readonly operations = new Map<string, Operation>();
+  private readonly warmed = new WeakSet<LiveSession>();
+  private readonly registered: PluginInfo[];
+
+  constructor(private readonly options: KernelOptions) {
+    const { project, env } = options;
+    this.project = project;
+    this.env = env;
+    this.settings = new LiveSettings(project, {
+      change: () => this.rejudge(),
+      broken: (text) => {
+        for (const session of this.sessions) session.publish({ type: "notice", level: "warning", text });
+      },
+    });
+    this.registered = allPlugins(project.home);
+    this.vault = new KeyVault(env, declaredSecrets(this.registered), project, this.settings, this.redactor);
+    this.journal = new Journal(project.home, project.root, (text) => this.redactor.text(text));
+    this.broker = new Broker(new ApprovalStore(project.home), "refuse");
+    this.supervisor = new Supervisor(
+      (plugin) => this.launch(plugin),
+      async (tokens, { token, name, args }, { signal, emit }) => {
+        const held = tokens.find(token);
+        return new KernelCall(tokens, held, emit, new Lifetime([held.lifetime.signal, signal])).run(name, args);
+      },
+    );
+  }
+
+  plugins(): PluginInfo[] {
+    return this.registered;
+  }
+
+  hasStarted(plugin: PluginInfo): boolean {
+    return this.supervisor.hasStarted(plugin);
+  }
+
+  scopes(plugin: PluginInfo, capability: CapabilityName): Scope[] | undefined {
+    return grantedScopes(plugin, capability, this.settings.decisions);
+  }
+
+  openSession(id?: string): LiveSession {
+    const session = new LiveSession(this, this.options.choices ?? {}, id);
+    this.sessions.add(session);
+    return session;
+  }
+
+  /** Lets the kernel's own process make calls as `plugin`, through the same path. No plugin is given this token. */
+  actAs(plugin: PluginInfo, session: LiveSession): KernelCall {
+    const tokens = new TokenTable();
+    session.signal.addEventListener("abort", () => tokens.endAll(session.signal.reason));
+    return new KernelCall(tokens, tokens.issue(rootAuthority(plugin, session), []));
+  }
+
+  /** Runs a front end until it returns. Its token outlives `session`, which it may close to open another. */
+  async launchFrontend(plugin: PluginInfo, session: LiveSession, launch: Launch): Promise<unknown> {
+    const instance = await this.supervisor.start(plugin);
+    return instance.invoke(rootAuthority(plugin, session), [], "frontend", launch);
+  }
+
+  async operation(name: string): Promise<Operation> {
+    if (!this.operations.has(name)) {
+      const family = await loadFamily(familyOf(name));
+      for (const entry of Object.entries(family?.default ?? {})) this.operations.set(...entry);
+    }
+    const operation = this.operations.get(name);
+    if (!operation) throw new MwkError("invalid", `There is no operation "${name.slice(0, 100)}".`);
+    return operation;
+  }
+
+  modelIsThinking(session: LiveSession): void {
+    if (this.warmed.has(session)) return;
+    this.warmed.add(session);
+    this.options.onThinking?.();
+    this.settings.watch();
+    const failed = (error: unknown) => this.debug("could not warm up", { error: String(error) });
+    for (const plugin of this.registered.filter(({ manifest, installed }) => manifest.warm && !installed)) {
+      this.supervisor.start(plugin).catch(failed);
+      for (const family of new Set(Object.keys(plugin.manifest.capabilities).map(familyOf)))
+        loadFamily(family)
+          .then((module) => module?.warm?.(this.actAs(plugin, session)))
+          .catch(failed);
+    }
+  }
+
+  /** Brings a change of policy to bear on what is already running. */
+  rejudge(): void {
+    for (const call of [...this.running]) call.rejudge();
+  }
+
+  redacted<T>(data: T): T {
+    return JSON.parse(
+      JSON.stringify(data, (_, value) => (typeof value === "string" ? this.redactor.text(value) : value)),
+    );
+  }
+
+  debug(message: string, data: object = {}): void {
+    this.options.log?.(message, this.redacted(data));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.sessions].map((session) => session.close()));
+    await this.resources.dispose((error) => this.debug("could not close a resource", { error: String(error) }));
+    await this.supervisor.dispose();
+    for (const part of [this.settings, this.vault, this.journal]) part.dispose();
+  }
+
+  private launch(plugin: PluginInfo): Runner | Promise<Runner> {
+    const { name, limits } = plugin.manifest;
+    this.debug("starting a plugin", { name });
+    if (plugin.installed) return startInstalled(this, plugin);
+    const spare = limits?.memoryMb ? undefined : this.options.spareWorkers?.shift();
+    const worker = spare ?? startWorker(limits?.memoryMb);
+    return worker.run(builtFile(join("plugins", `${name}.cjs`)), compiledCodeFolder(this.project.home));
+  }
+}
