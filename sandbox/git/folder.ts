@@ -16,6 +16,7 @@ import {
   type Stats,
   symlinkSync,
   unlinkSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -73,6 +74,8 @@ const bytesOf = (content: string | Uint8Array) =>
 
 export class Folder {
   readonly path: string;
+  /** While no sandbox has seen the folder, it can be filled without locks or care for links. */
+  isUnseen = false;
 
   /** `root` must be a path that no sandbox can replace. `hostile`: a sandbox can write below it. */
   constructor(
@@ -89,7 +92,7 @@ export class Folder {
 
   /** Lends `use` a path to the folder that holds for as long as it runs. */
   private inside<T>(name: string, create: boolean, use: (folder: string) => T): T | undefined {
-    if (!this.hostile) {
+    if (!this.hostile || this.isUnseen) {
       const path = join(this.path, name);
       if (!create) return unless(ABSENT, () => use(path));
       mkdirSync(path, { recursive: true });
@@ -218,6 +221,13 @@ export class Folder {
 
   /** Returns the new file's version. */
   write(name: string, content: string | Uint8Array, modified?: Date): string {
+    if (this.isUnseen) {
+      const path = join(this.path, name);
+      const write = () => writeFileSync(path, bytesOf(content), { mode: this.modeFor(name) }) ?? true;
+      if (!unless(["ENOENT"], write)) this.at(name, true, write);
+      if (modified) utimesSync(path, modified, modified);
+      return versionOf(lstatSync(path));
+    }
     const version = this.locked(name, (lock) => lock.commit(content, modified));
     if (!version) throw new MwkError("retryable", `Another git process holds ${join(this.path, name)}.lock.`);
     return version;

@@ -167,7 +167,14 @@ export class Mirror {
 
   private newPass(): Pass {
     const { real, mirror, aside, hash, trees } = this;
-    const progress = { notes: [], moved: new Map(), undone: new Set<string>(), unsaved: false, busy: false };
+    const progress = {
+      notes: [],
+      moved: new Map(),
+      undone: new Set<string>(),
+      commits: new Set<string>(),
+      unsaved: false,
+      busy: false,
+    };
     return { real, mirror, aside, hash, trees, watch: new Watch(), git: this.around.git, ...progress };
   }
 
@@ -209,7 +216,9 @@ export class Mirror {
     const notes = new Set<string>();
     this.unsaved = true;
     for (let tries = 1; ; tries++) {
-      const pass = await this.exchange(wanted);
+      const pass = await this.exchange(wanted).finally(() => {
+        this.mirror.folder.isUnseen = false;
+      });
       for (const note of pass.notes) notes.add(note);
       this.unsaved = pass.unsaved || pass.busy;
       if (!pass.busy) this.watch = pass.watch;

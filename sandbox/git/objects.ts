@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { readSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { Folder, peek } from "./folder.ts";
+import { looseFile } from "./loose.ts";
 import type { HashName } from "./repository.ts";
 import { inPlace, type Mount } from "./run.ts";
 
@@ -46,7 +47,7 @@ function absentFromPack(fd: number, ids: string[]): string[] {
 export function absentFrom(stores: Folder[], ids: Iterable<string>): Set<string> {
   let absent = [...new Set(ids)];
   for (const store of stores) {
-    absent = absent.filter((id) => !store.stats(`${id.slice(0, 2)}/${id.slice(2)}`));
+    absent = absent.filter((id) => !store.stats(looseFile(id)));
     for (const { name } of absent.length ? store.list("pack") : []) {
       if (name.endsWith(".idx")) absent = store.open(`pack/${name}`, (fd) => absentFromPack(fd, absent)) ?? absent;
     }

@@ -35,6 +35,8 @@ export interface Pass {
   notes: string[];
   /** For each branch that the sandbox moved, a line for its log in case the sandbox wrote none. */
   moved: Map<string, string>;
+  /** Imported objects that are known to be commits. */
+  commits: Set<string>;
   /** The refs whose change in the sandbox was put back. */
   undone: Set<string>;
   /** Something could not be imported yet, and the mirror holds the only copy. */

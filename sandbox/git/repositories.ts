@@ -73,6 +73,7 @@ export class Repositories {
     const folder =
       parent?.mirror.folder.child(relative(parent.checkout.commonDir, commonDir)) ??
       new Folder(join(shelf.path, name), true);
+    folder.isUnseen = !parent;
     this.mirrors.set(commonDir, new Mirror(checkout, folder, shelf.child(`aside-${this.made}`), this.around, start));
   }
 
@@ -215,7 +216,9 @@ export class Repositories {
     for (const [commonDir, { mirror, isReadOnly }] of this.mirrors) {
       // What it borrows from inside the project, the sandbox sees already.
       mounts.push(
-        ...lentObjects(commonDir).filter(({ target }) => !this.around.isWritable(target) && !this.holder(target)),
+        ...lentObjects(commonDir).filter(
+          ({ target }) => !this.around.isWritable(resolve(target)) && !this.holder(resolve(target)),
+        ),
       );
       const largeFiles = join(commonDir, "lfs/objects");
       if (peek(largeFiles)?.isDirectory())

@@ -14,6 +14,7 @@ export class Shelf {
   private readonly all: Folder;
   private readonly release: (() => void) | undefined;
   private trusted = "";
+  private lastSign = 0;
 
   constructor(state: string) {
     this.all = new Folder(join(state, "git"), true);
@@ -38,7 +39,10 @@ export class Shelf {
   }
 
   showLife(): void {
-    if (this.trusted) utimesSync(join(this.folder.path, TRUSTED), new Date(), new Date());
+    const now = new Date();
+    if (!this.trusted || Number(now) - this.lastSign < LAST_SIGN_MS / 5) return;
+    utimesSync(join(this.folder.path, TRUSTED), now, now);
+    this.lastSign = Number(now);
   }
 
   /** Whether another process's sandbox may have made this `.git` entry. */

@@ -26,33 +26,33 @@ interface IndexFile {
   modified: Date;
 }
 
-/** One path's entries in the sandbox's index, the one that it started from, and the person's. */
-type Row = [theirs: Entry[], before: Entry[], ours: Entry[]];
-
-function* rows(...lists: Row): Generator<Row> {
-  const cursors = lists.map((list) => ({ list, at: 0 }));
-  for (;;) {
-    let path: string | undefined;
-    for (const { list, at } of cursors) {
-      const next = list[at]?.path;
-      if (next !== undefined && (path === undefined || next < path)) path = next;
-    }
-    if (path === undefined) return;
-    yield cursors.map((cursor) => {
-      const start = cursor.at;
-      while (cursor.list[cursor.at]?.path === path) cursor.at++;
-      return cursor.list.slice(start, cursor.at);
-    }) as Row;
+/** The paths whose entries differ between two indexes. */
+function differences(first: Entry[], second: Entry[]): Set<string> {
+  const paths = new Set<string>();
+  for (let one = 0, other = 0; ; ) {
+    const [a, b] = [first[one], second[other]];
+    if (a && b && a.path === b.path) {
+      if (!sameContent(a, b)) paths.add(a.path);
+      one++;
+      other++;
+    } else if (a && (!b || a.path < b.path)) {
+      paths.add(a.path);
+      one++;
+    } else if (b) {
+      paths.add(b.path);
+      other++;
+    } else return paths;
   }
 }
 
-const same = (a: Entry[], b: Entry[]): boolean =>
-  a.length === b.length && a.every((entry, at) => sameContent(entry, b[at] ?? entry));
+const byPath = (a: Entry, b: Entry): number => Number(a.path > b.path) - Number(a.path < b.path);
 
 function maskTest({ masks }: Tree): (path: string) => boolean {
   const paths = new Set(Object.keys(masks).map(rawPath));
+  const tops = [...new Set([...paths].map((path) => path.split("/", 1)[0] ?? ""))];
   return (path) => {
-    for (let end = paths.size && path.length; end > 0; end = path.lastIndexOf("/", end - 1)) {
+    if (!tops.some((top) => path.startsWith(top))) return false;
+    for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) {
       if (paths.has(path.slice(0, end))) return true;
     }
     return false;
@@ -86,10 +86,12 @@ async function readOurs(pass: Pass, { prefix }: Tree): Promise<IndexFile | undef
   return { ...file, bytes: stage.read("index")?.bytes ?? file.bytes };
 }
 
+const isFlagged = ({ flags, extended }: Entry): boolean =>
+  Boolean(flags & ASSUME_UNCHANGED || extended & SKIP_WORKTREE);
+
 /** The flags that hide a file's changes from the person are theirs alone to set, unless the file is absent. */
 function withOurFlags(tree: Tree, entry: Entry, ours: Entry | undefined): Entry {
-  const skips = entry.extended & SKIP_WORKTREE;
-  if (!skips && !((entry.flags | (ours?.flags ?? 0)) & ASSUME_UNCHANGED)) return entry;
+  if (!ours && !isFlagged(entry)) return entry;
   const maySkip = (ours?.extended ?? 0) & SKIP_WORKTREE || !peek(join(tree.path, shownPath(entry.path)));
   const flags = (entry.flags & ~ASSUME_UNCHANGED) | ((ours?.flags ?? 0) & ASSUME_UNCHANGED);
   return { ...entry, flags, extended: maySkip ? entry.extended : entry.extended & ~SKIP_WORKTREE };
@@ -110,8 +112,9 @@ export async function syncIndex(pass: Pass, tree: Tree): Promise<Step> {
 
   const ourFile = await readOurs(pass, tree);
   const settle = (file: IndexFile | undefined, forMirror: Buffer | undefined) => {
+    // Renaming over a file would make some file systems flush it first.
+    aside.remove(name);
     if (file) aside.write(name, file.bytes);
-    else aside.remove(name);
     remember(real.marks, name, file?.version);
     // A background job that has staged more since then is heard at the next exchange.
     if (mirror.folder.version(name) !== theirVersion) return;
@@ -135,38 +138,36 @@ export async function syncIndex(pass: Pass, tree: Tree): Promise<Step> {
   }
   const ours = parseIndex(ourFile?.bytes, hash);
   const before = isOurChange ? parseIndex(aside.read(name)?.bytes, hash) : ours;
-  const changed = new Set<Entry>();
-  let removals = 0;
-  for (const [now, then] of rows(theirs, before, [])) {
-    if (same(now, then)) continue;
-    for (const entry of now) changed.add(entry);
-    if (!now.length) removals++;
-  }
+  const changedPaths = differences(theirs, before);
+  const changed = theirs.filter(({ path }) => changedPaths.has(path));
 
+  /** The sandbox's entries, except for paths that the person changed too or that cannot be admitted. */
   function merge(absent: Set<string>): { entries: Entry[]; isTheirs: boolean } {
-    const isAdmitted = (entry: Entry) => {
-      if (!changed.has(entry)) return true;
+    const withheld = isOurChange ? differences(ours, before) : new Set<string>();
+    for (const entry of changed) {
       const path = shownPath(entry.path);
       const isStandIn = Object.hasOwn(tree.masks, path) && tree.masks[path]?.includes(objectOf(entry));
       if (isStandIn) pass.notes.push(`${path} was unstaged: the sandbox holds only a stand-in for it.`);
-      return !isStandIn && isSafeEntry(entry) && !(needsObject(entry) && absent.has(objectOf(entry)));
-    };
-    const entries: Entry[] = [];
-    let isTheirs = true;
-    for (const [now, then, mine] of rows(theirs, before, ours)) {
-      const takes = (same(mine, then) || same(mine, now)) && now.every(isAdmitted);
-      isTheirs &&= takes;
-      entries.push(...(takes ? now.map((entry) => withOurFlags(tree, entry, mine[0])) : mine));
+      const isIncomplete = needsObject(entry) && absent.has(objectOf(entry));
+      if (isStandIn || isIncomplete || !isSafeEntry(entry)) withheld.add(entry.path);
     }
-    return { entries, isTheirs };
+    const flagged = new Map(ours.filter(isFlagged).map((entry) => [entry.path, entry]));
+    const entries = theirs.map((entry) =>
+      withOurFlags(tree, entry, flagged.size ? flagged.get(entry.path) : undefined),
+    );
+    if (!withheld.size) return { entries, isTheirs: true };
+    const merged = entries
+      .filter(({ path }) => !withheld.has(path))
+      .concat(ours.filter(({ path }) => withheld.has(path)));
+    return { entries: merged.sort(byPath), isTheirs: false };
   }
 
   const isMasked = maskTest(tree);
   const hidesMasks = !hasNewMasks && theirs.every(({ path, extended }) => extended & SKIP_WORKTREE || !isMasked(path));
   return {
-    objects: [...changed].filter(needsObject).map(objectOf),
+    objects: changed.filter(needsObject).map(objectOf),
     apply(absent) {
-      if (!changed.size && !removals) {
+      if (!changedPaths.size) {
         if (isOurChange || !hidesMasks) sendOut();
         else mirror.marks.set(name, theirFile.version);
         return;

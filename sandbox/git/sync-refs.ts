@@ -94,6 +94,7 @@ function rescue(pass: Pass, { name, data }: Change): void {
 async function nonCommits(pass: Pass, changes: Change[]): Promise<Set<string>> {
   const needsCommit = (name: string) => /^(refs\/heads\/|HEAD$)/.test(withoutPrefix(name));
   const ids = new Set(changes.flatMap(({ name, data }) => (needsCommit(name) && data && isObjectId(data) ? data : [])));
+  for (const id of pass.commits) ids.delete(id);
   if (ids.size) for (const [name, value] of pass.real.values) if (needsCommit(name)) ids.delete(value);
   if (!ids.size) return ids;
   const run = { ...onRealObjects(pass), input: joinLines([...ids]) };

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { closeSync, openSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Folder } from "./folder.ts";
+import { looseFile, looseObjects, packLoose } from "./loose.ts";
 import { ALTERNATES, absentFrom, storeMounts, storesOf } from "./objects.ts";
 import type { Pass } from "./pass.ts";
 import { isObjectId, joinLines, linesOf } from "./refs.ts";
@@ -16,6 +17,7 @@ const TOLERATED = [
   ...["missingEmail", "missingNameBeforeEmail", "missingSpaceBeforeEmail", "missingSpaceBeforeDate"],
   "missingTaggerEntry",
 ];
+const STRICT = `--strict=${TOLERATED.map((name) => `${name}=ignore`).join()}`;
 
 /** Where a sandbox sees a repository's real objects. */
 export const lentAt = (commonDir: string): string =>
@@ -56,7 +58,6 @@ async function copy(pass: Pass, revisions: string[], shallow: string[]): Promise
     ...lentObjects(real.folder.path),
   ]);
   if (shallow.length) aside.write("stage/shallow", joinLines(shallow));
-  else aside.remove("stage/shallow");
   const path = join(aside.path, "incoming.pack");
   const [output, input] = [openSync(path, "w"), openSync(path, "r")];
   try {
@@ -65,13 +66,30 @@ async function copy(pass: Pass, revisions: string[], shallow: string[]): Promise
     const header = Buffer.alloc(12);
     readSync(input, header, 0, 12, 0);
     const store = header.readUInt32BE(8) < PACK_FROM ? ["unpack-objects", "-q"] : ["index-pack", "--stdin"];
-    const strict = `--strict=${TOLERATED.map((name) => `${name}=ignore`).join()}`;
-    await git([...store, strict], { ...onRealObjects(pass, true), input });
+    await git([...store, STRICT], { ...onRealObjects(pass, true), input });
   } finally {
     closeSync(output);
     closeSync(input);
-    aside.remove("incoming.pack");
+    for (const name of ["incoming.pack", "stage/shallow"]) aside.remove(name);
   }
+}
+
+/** Starts git once instead of three times. False if the objects are too many, too large or not all sound. */
+async function copyLoose(pass: Pass, stores: Folder[], tips: string[]): Promise<boolean> {
+  const objects = pass.mirror.folder.child("objects");
+  const all = looseObjects(objects);
+  const ids = all.length < 10 * PACK_FROM ? [...absentFrom(stores, all)] : [];
+  if (ids.length >= PACK_FROM || !tips.every((id) => ids.includes(id))) return false;
+  try {
+    const { pack, commits } = packLoose(objects, ids, pass.hash);
+    await pass.git(["unpack-objects", "-q", STRICT], { ...onRealObjects(pass, true), input: pack });
+    for (const id of commits) pass.commits.add(id);
+  } catch {
+    return false;
+  }
+  // The sandbox now borrows them.
+  for (const id of all) objects.remove(looseFile(id));
+  return true;
 }
 
 /** Imports these objects with all that they refer to, and returns those that the real store still lacks. */
@@ -82,8 +100,11 @@ export async function importObjects(pass: Pass, ids: string[]): Promise<Set<stri
   const unknown = absentFrom([pass.mirror.folder.child("objects")], wanted);
   const tips = [...wanted].filter((id) => !unknown.has(id));
   const shallow = admittedShallow(pass);
-  const deepened = linesOf(pass.real.folder.text("shallow")).filter((id) => !shallow.includes(id));
+  const boundary = linesOf(pass.real.folder.text("shallow"));
+  const deepened = boundary.filter((id) => !shallow.includes(id));
   if (!tips.length && !deepened.length) return wanted;
+  const keepsBoundary = !deepened.length && shallow.length === boundary.length;
+  if (keepsBoundary && (await copyLoose(pass, stores, tips))) return unknown;
   const had = deepened.length ? [] : [...new Set(pass.real.values.values())].filter(isObjectId);
   const gone = absentFrom(stores, had);
   try {
