@@ -132,7 +132,9 @@ export function buildProfile(session: Session, recipe: Recipe): Profile {
     ...system,
     ...outsideMounts(session, recipe, system),
     ...roots.map((path): Mount => ({ kind: access(true), path })),
-    ...gitMounts.map(({ source, target, writable }): Mount => ({ kind: access(writable), path: target, source })),
+    ...gitMounts.map(
+      ({ source, target, writable }): Mount => ({ kind: access(writable && recipe.isShell), path: target, source }),
+    ),
     ...(protection?.covers.mounts ?? []),
     ...Object.entries(entrance?.files ?? {}).map(([path, source]): Mount => ({ kind: "read", path, source })),
   ];

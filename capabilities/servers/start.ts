@@ -1,0 +1,113 @@
+// Starts a helper program, in a sandbox of its own or, where the person allows that, without one.
+import type { ChildProcess } from "node:child_process";
+import { join } from "node:path";
+import { launch } from "../../sandbox/bubblewrap/launch.ts";
+import { toFailure } from "../../sandbox/errors.ts";
+import { keptVariables } from "../../sandbox/shell/environment.ts";
+import { masksOf } from "../commands/masks.ts";
+import { Meter } from "../commands/meter.ts";
+import { buildProfile } from "../commands/profile.ts";
+import { quarantineOf } from "../commands/quarantine.ts";
+import { hostProcessesOf } from "../commands/unsandboxed.ts";
+import { gitOf } from "../git/mirror.ts";
+import type { Call } from "../host.ts";
+import { SandboxNetwork } from "../network/sandboxed.ts";
+import { workspaceOf } from "../workspace.ts";
+import type { ServerProfile } from "./contract.ts";
+
+const REVIEW_MS = 1000;
+
+export interface Program {
+  key: string;
+  argv: [string, ...string[]];
+  env: Record<string, string>;
+  profile: ServerProfile;
+}
+
+export interface Server {
+  child: ChildProcess;
+  kill(): Promise<void>;
+  /** The kernel's words on what it blocked or why it stopped the server. */
+  notes(stderr: string): string[];
+}
+
+/** Registers what to undo when the server has ended, or has failed to start. The last comes first. */
+export type Defer = (undo: () => unknown) => void;
+
+export async function startUnsandboxed(call: Call, { argv, env }: Program): Promise<Server> {
+  const { host, session } = call;
+  const own = { ...keptVariables(host.env, ["PATH", "HOME", "TMPDIR", "SystemRoot"]), ...env, MWK_SESSION: session.id };
+  const { child, kill } = await hostProcessesOf(session).start(argv, { cwd: host.project.cwd, env: own });
+  return { child, kill, notes: () => [] };
+}
+
+export async function startSandboxed(call: Call, bwrap: string, program: Program, defer: Defer): Promise<Server> {
+  const { host, session } = call;
+  const { project, hosts, read = [] } = program.profile;
+  const network = hosts?.length ? new SandboxNetwork(host, hosts) : undefined;
+  defer(() => network?.dispose());
+  const [entrance, visit] = await Promise.all([network?.entrance(), network?.begin(call)]);
+  defer(() => visit?.end());
+
+  const workspace = workspaceOf(host);
+  const masks = masksOf(session);
+  await workspace.sync();
+  const account = project === "write" ? holdToAccount(call, defer) : undefined;
+  let covers = project === "none" ? undefined : await masks.current();
+  const protection = covers && { covers, git: await gitOf(host).view(call, covers.masked) };
+  const home = join(host.project.state, "servers", program.key);
+  const recipe = { project, home, protection, entrance, env: program.env, isShell: false };
+  const profile = buildProfile(session, { ...recipe, read: [program.argv[0], ...read] });
+  const sandbox = await launch(bwrap, profile, program.argv, covers?.mounts ?? []);
+  masks.ownPids.add(sandbox.pid);
+  defer(() => masks.ownPids.delete(sandbox.pid));
+
+  const notes: string[] = [];
+  let isReviewing = false;
+  const review = async () => {
+    if (isReviewing) return;
+    isReviewing = true;
+    try {
+      await workspace.sync();
+      account?.();
+      const now = await masks.current();
+      if (now !== covers && !sandbox.holds(now.mounts))
+        throw new Error("mwk stopped it, because a secret, forbidden or protected path changed. Start it again.");
+      covers = now;
+      isReviewing = false;
+    } catch (error) {
+      notes.push(toFailure(error).message);
+      await sandbox.kill();
+    }
+  };
+  if (covers) {
+    // The timer is for a new ban, which no file announces.
+    const timer = setInterval(review, REVIEW_MS).unref();
+    defer(() => clearInterval(timer));
+    defer(workspace.onChange(review));
+  }
+  return { child: sandbox.child, kill: sandbox.kill, notes: (stderr) => [...notes, ...(visit?.notes(stderr) ?? [])] };
+}
+
+/** A server that writes is treated like a command. Returns the check to make after each `sync`. */
+function holdToAccount(call: Call, defer: Defer): () => void {
+  const quarantine = quarantineOf(call.host);
+  const meter = new Meter(call.host);
+  const release = quarantine.hold();
+  meter.start();
+  const settle = () => {
+    quarantine.sweep(call);
+    meter.charge(call.budget);
+  };
+  defer(async () => {
+    await workspaceOf(call.host).sync();
+    settle();
+    meter.stop();
+    release();
+  });
+  return () => {
+    settle();
+    if (call.budget.left("bytes_written") < 0 || call.budget.left("files_changed") < 0)
+      throw new Error("mwk stopped it, because the budget for writing is spent.");
+  };
+}
