@@ -34,8 +34,8 @@ export class Git {
   }
 
   /** Marks a command as running. Pushes and signatures are asked for under its call. */
-  beforeCommand(call: Call, command: string): Promise<void> {
-    return this.sandboxed.beforeCommand(call, command);
+  beforeCommand(call: Call, command: string, isBackground = false): Promise<void> {
+    return this.sandboxed.beforeCommand(call, command, isBackground);
   }
 
   /** Imports what the command did, and returns notes for the model. `jobs`: some of its processes live on. */

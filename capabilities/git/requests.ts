@@ -68,7 +68,7 @@ export class Requests {
     const body = request.subarray(Buffer.byteLength(whole));
     const [call, listed] = [...this.running].at(-1) ?? [];
     if (!call || !listed)
-      throw new MwkError("denied", "A background job cannot push, fetch or sign. Run it in the foreground.");
+      throw new MwkError("denied", "A process that outlives its command cannot push, fetch or sign.");
     const mirror = this.desk.mirrorAt(directory);
     if (!mirror) throw new MwkError("denied", `${directory} is not one of the project's repositories.`);
     if (kind === "sign") return { lines: (await sign(call, mirror, body)).trimEnd().split("\n") };

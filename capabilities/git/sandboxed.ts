@@ -45,6 +45,7 @@ export class SandboxedGit {
   private readonly around: Surroundings;
   private readonly history: HistorySecrets;
   private readonly sessions = new Map<Session, SessionGit>();
+  private readonly foreground = new Set<Call>();
   private queue: Promise<unknown> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private notes = new Set<string>();
@@ -182,8 +183,11 @@ export class SandboxedGit {
     return state.view.value;
   }
 
-  async beforeCommand(call: Call, command: string): Promise<void> {
+  async beforeCommand(call: Call, command: string, isBackground: boolean): Promise<void> {
+    if (!isBackground) this.foreground.add(call);
     this.sessionOf(call.session).requests.running.set(call, new Map());
+    // A command that never starts is not reported back.
+    call.signal.addEventListener("abort", () => this.forget(call));
     this.sandboxRan = true;
     this.shelf.showLife();
     this.timer ??= setInterval(() => this.poll(), POLL_MS).unref();
@@ -198,9 +202,14 @@ export class SandboxedGit {
     }
   }
 
+  private forget(call: Call): void {
+    this.foreground.delete(call);
+    this.sessions.get(call.session)?.requests.running.delete(call);
+  }
+
   async afterCommand(call: Call, jobs: boolean): Promise<string[]> {
     const state = this.sessions.get(call.session);
-    state?.requests.running.delete(call);
+    this.forget(call);
     if (state) state.hasJobs = jobs;
     await this.catchUp();
     const notes = [...this.notes];
@@ -223,12 +232,11 @@ export class SandboxedGit {
       this.timer = undefined;
       return;
     }
-    const sessions = [...this.sessions.values()];
-    for (const { requests } of sessions) requests.look();
+    for (const { requests } of this.sessions.values()) requests.look();
     const work = async () => {
       this.shelf.showLife();
       // A command in the foreground may be halfway through something.
-      if (sessions.every(({ requests }) => !requests.running.size)) await this.catchUp();
+      if (!this.foreground.size) await this.catchUp();
     };
     work().catch((error) => this.host.debug("A background job's git work was not imported", { error: String(error) }));
   }

@@ -31,6 +31,12 @@ export const shownPath = (path: string): string => Buffer.from(path, "latin1").t
 
 export const objectOf = (entry: Entry): string => Buffer.from(entry.record.slice(STAT_BYTES), "latin1").toString("hex");
 
+/** An entry of size zero makes git compare the file's content. */
+export const withoutSize = (entry: Entry): Entry => ({
+  ...entry,
+  record: `${entry.record.slice(0, STAT_BYTES - 4)}\0\0\0\0${entry.record.slice(STAT_BYTES)}`,
+});
+
 export const sameContent = (a: Entry, b: Entry): boolean =>
   a.mode === b.mode &&
   (a.flags & STAGE) === (b.flags & STAGE) &&

@@ -22,6 +22,7 @@ import { importLargeFiles, importObjects, lentAt } from "./transfer.ts";
 
 const RECORD = "record.json";
 const LOCK_TRIES = 6;
+const RENAME_MS = 50;
 
 export interface Surroundings {
   person: Person;
@@ -188,7 +189,8 @@ export class Mirror {
     const pass = this.newPass();
     for (const path of [real.folder.path, mirror.folder.path, join(mirror.folder.path, ALTERNATES)])
       pass.watch.add(path);
-    if (!this.start && this.isWrecked()) {
+    // A running `git branch -m` looks the same for a moment.
+    if (!this.start && this.isWrecked() && (await sleep(RENAME_MS, true)) && this.isWrecked()) {
       pass.notes.push(
         "The command damaged the sandbox's git directory, so it was made anew. The repository is unharmed.",
       );

@@ -11,7 +11,7 @@ import { type Checkout, locate, pointerTarget, pointsBack, real } from "./reposi
 import type { Mount } from "./run.ts";
 import type { Shelf } from "./shelf.ts";
 import { lentAt, lentObjects } from "./transfer.ts";
-import { QUARANTINE, vetGitDir } from "./vet.ts";
+import { isPersonalised, QUARANTINE, quarantineLinks, vetGitDir } from "./vet.ts";
 
 /** A path that the sandbox sees covered. A file comes with the bytes shown in its place. */
 export interface Masked {
@@ -95,9 +95,9 @@ export class Repositories {
     return watch;
   }
 
-  private vet(gitDir: string, watch: Watch, thorough = false): void {
+  private vet(gitDir: string, watch: Watch): void {
     const folder = this.inProject(gitDir);
-    const found = folder ? vetGitDir(folder, watch, [...this.mirrors.keys()], thorough) : [];
+    const found = folder ? vetGitDir(folder, watch, [...this.mirrors.keys()]) : [];
     if (!found.length) return;
     const names = found.slice(0, 8).join(", ");
     this.notes.push(`In ${gitDir}, what could run code outside the sandbox was moved to ${QUARANTINE}/: ${names}.`);
@@ -125,16 +125,21 @@ export class Repositories {
     return true;
   }
 
+  /** Gives a mirror to a repository that sandboxes could write until now. */
+  private promote(workTree: string, entry: Entry): void {
+    const folder = this.inProject(join(workTree, ".git"));
+    if (folder) quarantineLinks(folder);
+    const checkout = locate(workTree);
+    entry.vetted = checkout ? undefined : this.watching(join(workTree, ".git"));
+    if (checkout) this.give(entry, checkout);
+  }
+
   private takeAsSandboxes(workTree: string, entry: Entry, stats: Stats): void {
     const path = join(workTree, ".git");
     if (stats.isDirectory()) {
-      const isTop = this.roots.includes(workTree);
       entry.vetted = new Watch();
-      this.vet(path, entry.vetted, isTop);
-      const checkout = isTop ? locate(workTree) : undefined;
-      if (!checkout) return;
-      entry.vetted = undefined;
-      this.give(entry, checkout);
+      this.vet(path, entry.vetted);
+      if (this.roots.includes(workTree)) this.promote(workTree, entry);
     } else if (!stats.isFile() || !this.acceptsPointer(workTree, entry)) {
       const name = `git-${QUARANTINE}-${Date.now()}`;
       this.inProject(workTree)?.move(".git", name);
@@ -174,9 +179,11 @@ export class Repositories {
     changed.sort(([a, first], [b, second]) => Number(first.isFile()) - Number(second.isFile()) || a.length - b.length);
     for (const [workTree, stats, known] of changed) {
       const entry: Entry = { identity: identityOf(stats) };
-      const isSuspect = sandboxRan || known?.vetted || this.shelf.suspects(entry.identity, stats.birthtimeMs);
-      if (isSuspect) this.takeAsSandboxes(workTree, entry, stats);
-      else this.takeAsPersons(workTree, entry, stats);
+      const isSuspect = sandboxRan || this.shelf.suspects(entry.identity, stats.birthtimeMs);
+      const folder = stats.isDirectory() && this.inProject(join(workTree, ".git"));
+      if (!isSuspect && !known) this.takeAsPersons(workTree, entry, stats);
+      else if (!isSuspect && folder && isPersonalised(folder)) this.promote(workTree, entry);
+      else this.takeAsSandboxes(workTree, entry, stats);
       this.entries.set(workTree, entry);
     }
     if (this.revision !== before || !before) {

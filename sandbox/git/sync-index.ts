@@ -14,6 +14,7 @@ import {
   SKIP_WORKTREE,
   sameContent,
   shownPath,
+  withoutSize,
 } from "./index-file.ts";
 import { type Pass, remember, type Step, type Tree } from "./pass.ts";
 import { inPlace } from "./run.ts";
@@ -94,7 +95,8 @@ function withOurFlags(tree: Tree, entry: Entry, ours: Entry | undefined): Entry 
   if (!ours && !isFlagged(entry)) return entry;
   const maySkip = (ours?.extended ?? 0) & SKIP_WORKTREE || !peek(join(tree.path, shownPath(entry.path)));
   const flags = (entry.flags & ~ASSUME_UNCHANGED) | ((ours?.flags ?? 0) & ASSUME_UNCHANGED);
-  return { ...entry, flags, extended: maySkip ? entry.extended : entry.extended & ~SKIP_WORKTREE };
+  // Git did not look at the file while it was flagged, so what it noted of the file cannot be relied on.
+  return { ...withoutSize(entry), flags, extended: maySkip ? entry.extended : entry.extended & ~SKIP_WORKTREE };
 }
 
 const needsObject = ({ mode, extended }: Entry): boolean => mode !== GITLINK && !(extended & INTENT_TO_ADD);
@@ -112,12 +114,15 @@ export async function syncIndex(pass: Pass, tree: Tree): Promise<Step> {
 
   const ourFile = await readOurs(pass, tree);
   const settle = (file: IndexFile | undefined, forMirror: Buffer | undefined) => {
+    // A background job that has staged more since then is heard at the next exchange, against what it started from.
+    const isOvertaken = mirror.folder.version(name) !== theirVersion;
+    if (isOvertaken && !theirFile) return;
+    const base = isOvertaken ? theirFile : file;
     // Renaming over a file would make some file systems flush it first.
     aside.remove(name);
-    if (file) aside.write(name, file.bytes);
-    remember(real.marks, name, file?.version);
-    // A background job that has staged more since then is heard at the next exchange.
-    if (mirror.folder.version(name) !== theirVersion) return;
+    if (base) aside.write(name, base.bytes);
+    remember(real.marks, name, isOvertaken ? "" : file?.version);
+    if (isOvertaken) return;
     if (!file) mirror.folder.remove(name);
     remember(
       mirror.marks,

@@ -4,7 +4,7 @@ import { type Config, formatConfig, parseConfig, setting } from "./config.ts";
 import type { Folder, Watch } from "./folder.ts";
 import { ALTERNATES } from "./objects.ts";
 import { asData, PROGRESS_FILE, PROGRESS_FOLDERS } from "./progress.ts";
-import { harmless } from "./settings.ts";
+import { harmless, withoutCredentials } from "./settings.ts";
 import { dissociate } from "./transfer.ts";
 
 export const QUARANTINE = "quarantined";
@@ -22,12 +22,33 @@ export function harmlessConfig(text: string | undefined): { config: Config; isWh
   }
 }
 
-/** Returns the names that were set aside or rewritten. `thorough` also looks for links among refs and objects. */
-export function vetGitDir(folder: Folder, watch: Watch, lenders: readonly string[], thorough = false): string[] {
+function quarantine(folder: Folder, name: string): void {
+  folder.move(name, join(QUARANTINE, `${Date.now()}-${name.replaceAll("/", "-")}`));
+}
+
+/** The kernel writes into a repository that has a mirror, so no link may be left among its refs and objects. */
+export function quarantineLinks(folder: Folder): void {
+  for (const name of folder.walk(".")) {
+    if (!name.startsWith(QUARANTINE) && folder.stats(name)?.isSymbolicLink()) quarantine(folder, name);
+  }
+}
+
+const hooksOf = (folder: Folder, watch?: Watch): string[] =>
+  folder.list("hooks", watch).flatMap(({ name }) => (name.endsWith(".sample") ? [] : `hooks/${name}`));
+
+/** Whether it has gained hooks, settings or credentials that vetting would not leave to a sandbox. */
+export function isPersonalised(folder: Folder): boolean {
+  const { config, isWhole } = harmlessConfig(folder.text("config", "utf8"));
+  const hasCredentials = [...config.values()].flat().some((value) => value !== withoutCredentials(value));
+  return !isWhole || hasCredentials || hooksOf(folder).length > 0;
+}
+
+/** Returns the names that were set aside or rewritten. */
+export function vetGitDir(folder: Folder, watch: Watch, lenders: readonly string[]): string[] {
   const found: string[] = [];
   const setAside = (name: string) => {
     if (!folder.stats(name)) return;
-    folder.move(name, join(QUARANTINE, `${Date.now()}-${name.replaceAll("/", "-")}`));
+    quarantine(folder, name);
     found.push(name);
   };
   /** A file with a second name could be changed through that one, unseen. */
@@ -42,10 +63,8 @@ export function vetGitDir(folder: Folder, watch: Watch, lenders: readonly string
   const isLink = (name: string) => folder.stats(name)?.isSymbolicLink();
 
   const names = folder.list(".", watch).map(({ name }) => name);
-  for (const name of thorough ? folder.walk(".") : [...names, "objects/info"]) {
-    if (!name.startsWith(QUARANTINE) && isLink(name)) setAside(name);
-  }
-  for (const { name } of folder.list("hooks", watch)) if (!name.endsWith(".sample")) setAside(`hooks/${name}`);
+  for (const name of [...names, "objects/info"]) if (isLink(name)) setAside(name);
+  for (const name of hooksOf(folder, watch)) setAside(name);
   for (const name of ["config", "config.worktree"]) {
     const text = watched(name, "utf8");
     if (!folder.stats(name)) continue;

@@ -56,7 +56,7 @@ export function rig(setUp = FIRST_COMMIT) {
         const call = {
           host,
           session,
-          signal: session.signal,
+          signal: new AbortController().signal,
           async authorize(name, action, facts, detail) {
             agent.asked.push({ name, facts, summary: action.describe(facts), detail });
             if (!agent.agrees) throw new Error("The person said no.");

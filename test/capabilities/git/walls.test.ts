@@ -125,6 +125,9 @@ test("the sandbox's config holds the person's identity and no credential", async
 
 test("staging everything leaves masked files as they are, tracked or not", async () => {
   const { sh, start, text } = rig(`echo old > tls.pem && ${FIRST_COMMIT} && echo new > tls.pem && echo TOKEN=1 > .env`);
+  // As if the file had been changed within the second in which it was staged.
+  sh("git config core.trustctime false; echo old > tls.pem; touch -d @99 tls.pem; git add tls.pem");
+  sh("echo new > tls.pem; touch -d @99 tls.pem .git/index");
   const agent = start({ masked: ["tls.pem", ".env"] });
   expect(await agent.ok("git status -s")).toBe("");
   await agent.ok(

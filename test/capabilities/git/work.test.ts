@@ -87,6 +87,15 @@ test("a repository that a command made works outside, and a later command can re
   expect(has("copy")).toBe(false);
 });
 
+test("once the person sets up a repository that a command made, it is theirs", async () => {
+  const { sh, start } = rig();
+  const agent = start();
+  await agent.ok("git clone -q . copy");
+  sh("git -C copy config credential.helper store");
+  expect(await agent.ok(`cd copy && ${commit("b")} && git config -l`)).not.toContain("credential");
+  expect(sh("cd copy; git config credential.helper; git log -1 --format=%s")).toBe("store\nb");
+});
+
 test("a project that is a linked worktree commits, and leaves the main one alone", async () => {
   const { sh, start, top } = rig(`${FIRST_COMMIT} && git worktree add -q ../side && echo z > z && git add z`);
   const agent = start({ project: join(top, "side") });
