@@ -3,9 +3,10 @@ import { chmodSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { MwkError } from "../../sandbox/errors.ts";
 import { formatConfig, pickSettings } from "../../sandbox/git/config.ts";
+import { asPatternsFromAnyTop } from "../../sandbox/git/excludes.ts";
 import { HELPERS, REQUESTS, TOOLS } from "../../sandbox/git/helpers.ts";
 import type { Mirror, Surroundings } from "../../sandbox/git/mirror.ts";
-import { loadSettings } from "../../sandbox/git/person.ts";
+import { excludesFile, loadSettings, readFile } from "../../sandbox/git/person.ts";
 import { type Masked, Repositories } from "../../sandbox/git/repositories.ts";
 import type { Mount } from "../../sandbox/git/run.ts";
 import { outward } from "../../sandbox/git/settings.ts";
@@ -53,6 +54,7 @@ export class SandboxedGit {
   private covered = { revision: -1, masked: [] as readonly Masked[] };
   /** Whether a sandbox may have been at work since the last exchange. */
   private sandboxRan = false;
+  private readonly excludes = { ofPerson: "", written: "\n" };
   private isReady = false;
   private isClosed = false;
 
@@ -94,11 +96,23 @@ export class SandboxedGit {
     const { folder } = this.shelf;
     const { config } = await loadSettings(this.around.person);
     const general = pickSettings(outward(config), (key) => !/gpgsign$|^core\.hookspath$/.test(key));
+    general.set("core.excludesfile", [`${TOOLS}/excludes`]);
+    const excludes = excludesFile(this.around.person, config, this.host.project.userHome);
+    this.excludes.ofPerson = this.around.isWritable(excludes) ? "" : (readFile(excludes) ?? "");
     folder.write("tools/config", formatConfig(general));
     for (const [name, script] of Object.entries(HELPERS)) {
       folder.write(`tools/${name}`, script);
       chmodSync(join(folder.path, "tools", name), 0o755);
     }
+  }
+
+  /** `git init && git add -A` runs before the new repository has a mirror. */
+  private excludeFromNewRepositories(masked: readonly Masked[]): void {
+    const checkouts = this.repositories.checkouts();
+    const loose = masked.filter(({ path }) => !checkouts.some(({ workTree }) => isInside(workTree, path)));
+    const text = `${this.excludes.ofPerson}\n${loose.map(({ path }) => asPatternsFromAnyTop(path.slice(1))).join("")}`;
+    if (text !== this.excludes.written) this.shelf.folder.write("tools/excludes", Buffer.from(text));
+    this.excludes.written = text;
   }
 
   private isBusy(): boolean {
@@ -119,6 +133,7 @@ export class SandboxedGit {
       // What is still in the mirror is judged by the stand-ins that it was made with.
       if (masked !== this.covered.masked) await this.syncMirrors((mirror) => mirror.trees.length > 0);
       repositories.cover(masked);
+      this.excludeFromNewRepositories(masked);
       this.covered = { revision: repositories.revision, masked };
     }
     await this.syncMirrors(() => true);

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { MwkError } from "../errors.ts";
 import { isInside } from "../paths.ts";
 import { type Config, setting } from "./config.ts";
+import { asPattern } from "./excludes.ts";
 import { Folder, Watch } from "./folder.ts";
 import { routes } from "./helpers.ts";
 import { ALTERNATES } from "./objects.ts";
@@ -42,8 +43,6 @@ interface Saved {
 }
 
 const side = (folder: Folder): Side => ({ folder, refs: new Refs(folder), values: new Map(), marks: new Map() });
-
-const asPattern = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`;
 
 export class Mirror {
   readonly real: Side;
@@ -152,8 +151,8 @@ export class Mirror {
     const { person } = this.around;
     const carried = outward(config);
     if (!this.isShared(hooksFolder(person, config, this.checkout))) carried.delete("core.hookspath");
-    const excludes = excludesFile(person, config, this.checkout);
-    if (this.isShared(excludes)) carried.set("core.excludesfile", [excludes]);
+    const excludes = excludesFile(person, config, this.checkout.workTree);
+    carried.set("core.excludesfile", [this.isShared(excludes) ? excludes : "/dev/null"]);
     const isOutside = (url: string) =>
       !this.around.isWritable(join(url.startsWith(".") ? this.checkout.workTree : "", url));
     exportConfig(pass, new Map([...carried, ...routes(carried, isOutside)]));

@@ -62,7 +62,7 @@ export async function loadSettings(person: Person, checkout?: Checkout): Promise
 export const hooksFolder = (person: Person, config: Config, { workTree, commonDir }: Checkout): string =>
   expand(person, workTree, setting(config, "core.hookspath") ?? join(commonDir, "hooks"));
 
-export const excludesFile = (person: Person, config: Config, { workTree }: Checkout): string =>
+export const excludesFile = (person: Person, config: Config, workTree: string): string =>
   expand(person, workTree, setting(config, "core.excludesfile") ?? join(configHome(person), "ignore"));
 
 /** The hooks that git would run, with the target of each that is a link. */
