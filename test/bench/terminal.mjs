@@ -140,9 +140,10 @@ async function benchLaunch() {
   for (let round = 0; round <= LAUNCHES; round++)
     for (const name of names) {
       const { pty, ms } = await launch(name);
-      // The first launch fills caches, and gets the time to do it.
       if (round > 0) times.get(name).push(ms);
-      await sleep(round > 0 ? 0 : 2000);
+      // The first launch fills caches: it gets the time to do so, and is quit as a person would quit it.
+      for (let presses = 0; round === 0 && presses < 4; presses++) await sleep(400).then(() => pty.type("\x03"));
+      if (round === 0) await Promise.race([pty.exited, sleep(2000)]);
       await pty.close();
       await sleep(300);
     }

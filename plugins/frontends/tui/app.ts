@@ -108,7 +108,7 @@ class App implements Ui {
 
   private view(width: number, height: number): string[] {
     const { chat, dialogs, transcript } = this;
-    if (dialogs.active) return [...this.screen.gap(), ...dialogs.rows(width, height - 1)];
+    if (dialogs.active) return dialogs.rows(width, height - 1);
     const status = chat.info ? statusLine(chat.info, chat.meter, width) : "";
     const bottom = [
       ...(chat.busy ? [chat.activity.row(transcript.thinking ? "Thinking" : "Working")] : []),

@@ -63,10 +63,14 @@ export class Chat {
   /** Moves to a new, resumed or forked session. The old one is closed only once the other has opened. */
   async open(which: ArgsOf<"session.open">, announce: () => void): Promise<void> {
     const old = this.kernel;
-    this.kernel = old.withToken((await old.call("session.open", which)).token);
+    const { mode, model, think } = this.info ?? {};
+    const opened = await old.call("session.open", which);
+    this.kernel = old.withToken(opened.token);
     this.detach();
     await old.call("session.close", {});
-    if (!which.fork) [this.meter, this.carried] = [{ total: this.meter.total }, []];
+    await this.set({ mode, think, ...(model !== opened.session.model && { model }) });
+    this.meter = which.fork ? { ...this.meter, total: undefined } : {};
+    if (!which.fork) this.carried = [];
     announce();
     await this.attach({ replay: which.resume !== undefined });
   }

@@ -25,8 +25,8 @@ export async function firstRun(scene: Scene): Promise<void> {
 
 async function startWithKey(scene: Scene): Promise<void> {
   const providers = await scene.chat.kernel.call("model.providers", {});
-  const options = providers.filter(({ keyName, local }) => keyName && !local).map(providerOption);
-  const provider = await scene.ui.dialogs.pick("Whose key is it?", options);
+  const keyed = providers.filter(({ keyName, local }) => keyName && !local);
+  const provider = await scene.ui.dialogs.pick("Whose key is it?", providerOptions(keyed));
   if (!provider || !(await enterKey(scene, provider))) return;
   if (provider.defaultModel) await useModel(scene, `${provider.name}/${provider.defaultModel}`);
   else await pickModel(scene, await modelsOf(scene, [provider]));
@@ -48,7 +48,7 @@ export async function chooseProvider(scene: Scene, input: string): Promise<void>
   const named = (name?: string) => providers.find((provider) => provider.name === name?.toLowerCase());
   if (input && !named(input)) throw new Error(`There is no provider "${input}". /provider lists them.`);
   const current = named(chat.info?.model?.split("/")[0]);
-  const provider = named(input) ?? (await ui.dialogs.pick("Provider", providers.map(providerOption), current));
+  const provider = named(input) ?? (await ui.dialogs.pick("Provider", providerOptions(providers), current));
   if (!provider) return;
   const wantsKey =
     provider.keyName &&
@@ -81,9 +81,11 @@ export async function chooseThinking({ ui, chat }: Scene, input: string): Promis
   ui.transcript.note(`Thinking is ${think}.`);
 }
 
-function providerOption(provider: ProviderInfo) {
-  const hint = provider.local ? "local" : provider.ready ? "ready" : oneLine(provider.keyName ?? "");
-  return { value: provider, label: oneLine(provider.title), hint };
+function providerOptions(providers: ProviderInfo[]) {
+  const hint = ({ local, ready, keyName = "" }: ProviderInfo) => (local ? "local" : ready ? "ready" : oneLine(keyName));
+  return providers
+    .map((provider) => ({ value: provider, label: oneLine(provider.title), hint: hint(provider) }))
+    .sort((a, b) => a.label.localeCompare(b.label));
 }
 
 async function enterKey({ ui, chat }: Scene, provider: ProviderInfo): Promise<boolean> {

@@ -35,7 +35,7 @@ export async function showDiff({ ui: { screen, transcript }, chat }: Scene): Pro
 
 export async function showCost({ ui: { screen, transcript }, chat }: Scene): Promise<void> {
   const { total, context, contextWindow } = chat.meter;
-  if (!total) return transcript.note("Nothing has been spent since mwk started. mwk spend shows earlier runs.");
+  if (!total) return transcript.note("Nothing has been spent since this session opened. mwk spend shows the rest.");
   const unpriced = total.unpricedCalls > 0 ? ` (${count(total.unpricedCalls, "call")} with no known price)` : "";
   const window = contextWindow ? ` of ${contextWindow.toLocaleString("en-US")}` : "";
   const rows: [string, string][] = [

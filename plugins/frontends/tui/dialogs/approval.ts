@@ -31,8 +31,10 @@ function detailRows({ kind, text }: Detail, width: number): string[] {
 
 function body({ summary, reason, detail }: ApprovalRequest, width: number): string[] {
   const prose = (text: string) => unpadded(text).replaceAll("\n", "\\n");
+  // A command is shown whole just below, so the summary need not repeat it.
+  const repeats = detail?.kind === "command" && summary.endsWith(`: ${detail.text}`);
   return [
-    ...wrap(prose(summary), width, "  "),
+    ...wrap(prose(repeats ? summary.slice(0, -detail.text.length - 1) : summary), width, "  "),
     ...(detail ? ["", ...detailRows(detail, width)] : []),
     "",
     ...wrap(style.dim(prose(reason)), width, "  "),
@@ -40,14 +42,14 @@ function body({ summary, reason, detail }: ApprovalRequest, width: number): stri
 }
 
 async function decide(dialogs: Dialogs, request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
-  const { facts, agent, reaches } = request;
+  const { facts, agent, toolCall, reaches, summary } = request;
   const title = `Approve? ${facts.plugin} asks for ${facts.action}${agent ? `, for sub-agent ${agent}` : ""}`;
   const choice = await dialogs.answer<Reach | "no" | "reason">(
-    { title: title.replaceAll("\n", " "), body: (width) => body(request, width), signal },
+    { title: title.replaceAll("\n", " "), gist: summary, body: (width) => body(request, width), signal },
     [
       ...reaches.map((reach) => ({ ...YES[reach], value: reach })),
       { word: "no", label: "No", value: "no" },
-      { word: "reason", label: "No, and tell the model why", value: "reason" },
+      ...(toolCall ? [{ word: "reason", label: "No, and tell the model why", value: "reason" as const }] : []),
     ],
   );
   if (choice === undefined || choice === "no") return { allow: false };

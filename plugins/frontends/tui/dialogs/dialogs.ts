@@ -3,7 +3,7 @@ import { matchesKey } from "@earendil-works/pi-tui/dist/keys.js";
 import type { Composer } from "../input/composer.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { STYLE, style } from "../terminal/style.ts";
-import { count, exact, fold, safe, wrap } from "../terminal/text.ts";
+import { count, exact, fold, oneLine, safe, wrap } from "../terminal/text.ts";
 import { type Answer, Answers, type Option, Picker } from "./choice.ts";
 import { Field } from "./field.ts";
 import { typed, type Widget } from "./widget.ts";
@@ -15,6 +15,8 @@ const PAUSE_MS = 1000;
 export interface Frame {
   title: string;
   body?(width: number): string[];
+  /** One line that stays in sight when the body is too long to. */
+  gist?: string;
   /** It opens by itself, perhaps while the person is typing. */
   unasked?: boolean;
   /** Withdraws it. */
@@ -95,11 +97,12 @@ export class Dialogs {
     const body = dialog.laidOut.rows;
     const controls = this.controls(dialog, width, height - title.length - 2);
     const whole = [rule, ...title, ...body, "", ...controls];
-    if (!dialog.spilt && (whole.length <= height || body.length === 0)) return whole;
-    if (!dialog.spilt) this.screen.spill([rule, ...title, ...body]);
+    if (!dialog.spilt && (whole.length <= height || body.length === 0)) return [...this.screen.gap(), ...whole];
+    if (!dialog.spilt) this.screen.spill([...this.screen.gap(), rule, ...title, ...body, ""]);
     dialog.spilt = true;
     const warning = `This is ${count(body.length, "row")} long. Scroll up to read it from the start.`;
-    return ["", ...wrap(style.yellow(warning), width, "  "), ...controls];
+    const gist = dialog.gist ? [`  ${style.bold(oneLine(dialog.gist))}`] : [];
+    return [...gist, ...wrap(style.yellow(warning), width, "  "), "", ...controls];
   }
 
   private controls({ widget, unasked }: Dialog, width: number, height: number): string[] {

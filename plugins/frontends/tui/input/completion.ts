@@ -15,13 +15,13 @@ function wordAt(lines: string[], line: number, column: number): string | undefin
   return (line === 0 ? /^\/[\w:-]*$/.exec(before) : null)?.[0] ?? /(?<=^|\s)@[^\s"]*$/.exec(before)?.[0];
 }
 
-/** Paths that hold the query's pieces in order, in either case, whether in a file's name or a folder's. */
+/** Paths whose names hold the query's pieces, in either case, and all that is in a folder of such a name. */
 function globFor(query: string): string {
   const pieces = query.split("/").filter((piece) => piece && piece !== ".");
   const loose = (piece: string) =>
     piece.replace(/[a-z]|[^\p{L}\d._-]/giu, (c) => (/[a-z]/i.test(c) ? `[${c.toLowerCase()}${c.toUpperCase()}]` : "?"));
-  const stem = pieces.map((piece) => `**/*${loose(piece)}*`).join("/");
-  return stem ? `{${stem},${stem}/**}` : "**/*";
+  const stem = pieces.slice(-3).map((piece) => `*${loose(piece)}*`).join("/");
+  return stem ? `**/${stem}{,/**}` : "**/*";
 }
 
 async function suggest(sources: Sources, word: string, signal: AbortSignal): Promise<AutocompleteItem[]> {

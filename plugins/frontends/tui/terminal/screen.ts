@@ -48,7 +48,7 @@ export class Screen {
    */
   spill(lines: string[]): void {
     this.spilt = [...this.finished.splice(0), ...lines];
-    [this.held, this.endsBlank] = [true, false];
+    [this.held, this.endsBlank] = [true, lines.at(-1) === ""];
   }
 
   release(): void {

@@ -45,7 +45,8 @@ function headline(run: ToolRun, outcome: string, width: number): string {
 export function finishedRows(run: ToolRun, width: number): string[] {
   const lines = linesOf(run.text);
   if (run.isError) {
-    const shown = lines.length > ERROR_LINES ? [lines[0] ?? "", "…", ...lines.slice(1 - ERROR_LINES)] : lines;
+    const said = lines.filter((line) => line.trim());
+    const shown = said.length > ERROR_LINES + 1 ? [said[0] ?? "", "…", ...said.slice(1 - ERROR_LINES)] : said;
     const rows = shown.flatMap((line) => fold(safe(line.slice(0, 500)), width - 4));
     return [headline(run, "", width), ...rows.map((row) => quoted(style.dim(row)))];
   }
