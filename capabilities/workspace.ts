@@ -25,6 +25,11 @@ export class Workspace {
   /** An update that has not begun, and so serves every caller until it does. */
   #next?: Promise<void>;
   #timer?: NodeJS.Timeout;
+  #markInUse?: () => void;
+  /** Resolves when something first needs the scan. */
+  readonly inUse = new Promise<void>((resolve) => {
+    this.#markInUse = resolve;
+  });
 
   constructor(
     private readonly host: Host,
@@ -63,6 +68,7 @@ export class Workspace {
 
   /** Resolves when every change made before the call shows in `special()` and is known to the redactor. */
   sync(): Promise<void> {
+    this.#markInUse?.();
     this.#next ??= this.#running.then(() => {
       this.#next = undefined;
       return this.#update();
@@ -106,13 +112,6 @@ export class Workspace {
   /** False where watches are lacking: new and removed paths are still found, but not every change of content. */
   get isExact(): boolean {
     return this.#tree.isExact;
-  }
-
-  /** Every file that is not special, ignored ones included. It reads the folders anew. */
-  files(): string[] {
-    const folders = new Set(this.#tree.folders());
-    const paths = [...folders].flatMap((folder) => namesIn(folder).map((name) => childOf(folder, name)));
-    return paths.filter((path) => !folders.has(path) && !this.#special.listed.has(path));
   }
 
   /** The topmost existing paths at or below `from` that pass a test. It reads the folders anew: follow `onChange`. */

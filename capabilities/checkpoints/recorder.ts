@@ -68,7 +68,7 @@ export class Recorder {
       if (this.#changed) await workspace.sync();
       if (!this.#changed || !workspace.isExact) {
         this.#changed = new Set();
-        await pass().folders(await survey(host, baseline, workspace.sync()));
+        await pass().folders(await survey(host, baseline));
         await workspace.sync();
       }
       const changed = this.#changed;
@@ -138,7 +138,7 @@ export class Recorder {
         const changes: Changes = new Map();
         if (baseline) {
           const report: Report = (...change) => addChange(changes, ...change);
-          const stale = await survey(host, baseline, workspaceOf(host).sync());
+          const stale = await survey(host, baseline);
           await new Refresh({ host, baseline, blocks: store.blocks, roots, report }).folders(stale);
         }
         const now = gitOf(host).state();

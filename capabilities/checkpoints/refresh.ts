@@ -5,8 +5,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { isInside } from "../../sandbox/paths.ts";
 import { childOf, isSettled, look, stampOf } from "../../sandbox/workspace/entries.ts";
 import { createPool } from "../../sandbox/workspace/pool.ts";
-import { staleFolders, UNCHECKED, UNSETTLED } from "../../sandbox/workspace/snapshot.ts";
+import { HELD, staleFolders, UNCHECKED, UNSETTLED, withoutVersions } from "../../sandbox/workspace/snapshot.ts";
 import type { Host } from "../host.ts";
+import { workspaceOf } from "../workspace.ts";
 import type { Baseline } from "./baseline.ts";
 import type { Blocks } from "./blocks.ts";
 import { type Capture, capturer, MAX_FILE_BYTES } from "./capture.ts";
@@ -14,21 +15,27 @@ import { ABSENT, contentOf, isFolder, isSame, type Version } from "./version.ts"
 
 const SLICE_MS = 4;
 /** About 10,000 files. Below it, a thread takes longer to start than the work takes. */
-const WORTH_A_THREAD = 1 << 20;
+const WORTH_A_THREAD = 600_000;
 /** Past the first size only small files are added, so that data cannot crowd out source. */
 const CROWDED_BYTES = 512 << 20;
 const FULL_BYTES = 2 ** 31;
 const SMALL_FILE_BYTES = 256 << 10;
 
 /** The folders that differ from the baseline, found by looking at every entry. */
-export async function survey(host: Host, baseline: Baseline, after?: Promise<unknown>): Promise<string[]> {
-  const lines = baseline.lines();
-  const next = new Int32Array(new SharedArrayBuffer(4));
+export async function survey(host: Host, baseline: Baseline): Promise<string[]> {
+  const lines = baseline.lines().map(withoutVersions);
+  const next = new Int32Array(new SharedArrayBuffer(4)).fill(HELD);
   const isLarge = lines.reduce((sum, line) => sum + line.length, 0) > WORTH_A_THREAD;
   const helper = isLarge ? host.resources.use(createPool).run("staleFolders", { lines, next }) : [];
   const own = async (): Promise<string[]> => {
     const stale: string[] = [];
-    await after;
+    try {
+      // Watches come first: a change made after its file was looked at must be reported.
+      await workspaceOf(host).sync();
+    } finally {
+      Atomics.store(next, 0, 0);
+      Atomics.notify(next, 0);
+    }
     while (Atomics.load(next, 0) < lines.length) {
       stale.push(...staleFolders({ lines, next, forMs: SLICE_MS }));
       await nextTurn();

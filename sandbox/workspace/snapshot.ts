@@ -15,11 +15,18 @@ export interface Row {
 export const UNSETTLED = 0;
 export const UNCHECKED = -1;
 
-export const formatLine = (folder: string, row: Row): string => `${JSON.stringify(folder)}\t${JSON.stringify(row)}`;
+/** Three JSON values between tabs. A survey needs only the first two. */
+export const formatLine = (folder: string, { versions, ...stamps }: Row): string =>
+  [folder, stamps, versions].map((part) => JSON.stringify(part)).join("\t");
 
 export const folderOfLine = (line: string): string => JSON.parse(line.slice(0, line.indexOf("\t")));
 
-export const rowOfLine = (line: string): Row => JSON.parse(line.slice(line.indexOf("\t") + 1));
+export const withoutVersions = (line: string): string => line.slice(0, line.indexOf("\t", line.indexOf("\t") + 1));
+
+export function rowOfLine(line: string): Row {
+  const [, stamps = "", versions = "[]"] = line.split("\t");
+  return Object.assign(JSON.parse(stamps), { versions: JSON.parse(versions) });
+}
 
 function isCurrent(folder: string, { stamp, names, times, inodes }: Row): boolean {
   const own = look(folder);
@@ -31,9 +38,11 @@ function isCurrent(folder: string, { stamp, names, times, inodes }: Row): boolea
   });
 }
 
+export const HELD = -1;
+
 export interface Survey {
   lines: string[];
-  /** The next line that nobody has taken. Threads that share it share the work. */
+  /** The next line that nobody has taken, or `HELD`. Threads that share it share the work. */
   next: Int32Array;
   /** Returns after about this long, leaving the rest. */
   forMs?: number;
@@ -41,6 +50,7 @@ export interface Survey {
 
 /** The folders in which something differs from its line. */
 export function staleFolders({ lines, next, forMs = Number.POSITIVE_INFINITY }: Survey): string[] {
+  Atomics.wait(next, 0, HELD);
   const stale: string[] = [];
   for (const deadline = performance.now() + forMs; performance.now() < deadline; ) {
     const line = lines[Atomics.add(next, 0, 1)];

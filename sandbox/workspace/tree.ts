@@ -55,6 +55,7 @@ export class Tree {
 
   constructor(private readonly options: TreeOptions) {
     const changed = (folder: string, name: string): void => {
+      if (this.#disposed) return;
       this.#pending.add(childOf(folder, name));
       options.onEvent?.();
     };

@@ -7,6 +7,8 @@ const SHARED_FILE_SYSTEMS = [
   0x6969, 0x517b, 0xfe534d42, 0xff534d42, 0x1021997, 0x65735546, 0x786f4256, 0xc36400, 0x5346414f,
 ];
 
+const CLOSE_AFTER_MS = 100;
+
 /** Only inotify has queued an event by the time that the write returns. */
 export function isWatchable(root: string): boolean {
   try {
@@ -86,7 +88,10 @@ export class Watcher {
   }
 
   close(): void {
-    for (const watcher of this.#watches.values()) watcher.close();
-    this.#watches.clear();
+    // Thousands take a while, which a process that is about to exit can save.
+    setTimeout(() => {
+      for (const watcher of this.#watches.values()) watcher.close();
+      this.#watches.clear();
+    }, CLOSE_AFTER_MS).unref();
   }
 }

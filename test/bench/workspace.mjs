@@ -39,8 +39,15 @@ function project(files) {
 const { bash, MODEL, startModel } = await load("test/support/model.ts");
 async function mwk(cwd, args) {
   const model = await startModel([bash("date +%N > out.log")]);
-  const env = { PATH: process.env.PATH, HOME: join(top, "home"), ANTHROPIC_API_KEY: "bench", ANTHROPIC_BASE_URL: model.url };
-  const ms = await time(() => run(process.execPath, [join(repository, "dist/mwk.cjs"), ...args], { cwd, env }).finally(model.close));
+  const env = {
+    PATH: process.env.PATH,
+    HOME: join(top, "home"),
+    ANTHROPIC_API_KEY: "bench",
+    ANTHROPIC_BASE_URL: model.url,
+  };
+  const ms = await time(() =>
+    run(process.execPath, [join(repository, "dist/mwk.cjs"), ...args], { cwd, env }).finally(model.close),
+  );
   if (model.results[0]?.isError) throw new Error(model.results[0].text);
   return ms;
 }
