@@ -4,11 +4,17 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { outsideOf } from "../../../capabilities/network/hosts.ts";
 import { Kernel } from "../../../kernel/kernel.ts";
 import { findProject } from "../../../kernel/project.ts";
 
+vi.mock("../../../sandbox/paths.ts", async (original) => ({
+  ...(await original()),
+  builtFile: (...parts) => join(import.meta.dirname, "../../../dist", ...parts),
+}));
+
+/** Only ever a label for the stub dialer. */
 export const PUBLIC = "93.184.216.34";
 
 /** `names` maps names to addresses, PUBLIC by default. `answer` plays the person; without it nobody is there. */

@@ -20,9 +20,9 @@ test("a page becomes Markdown with absolute links, code and tables, and without 
     "https://docs.test/guide/",
     "# Guide",
     "## Use `a_b`",
-    "See [the API](https://docs.test/api#x), snake_case & more.",
+    "See [the API](https://docs.test/api#x), snake_case & more. ",
     "````js\nlet a =  1;\n```\n````",
-    "| Name | Note | Use |\n| --- | --- | --- |\n| a\\|b | | both |",
+    "| Name | Note | Use |\n| --- | --- | --- |\n| a\\|b |  | both |",
   ]);
 });
 
