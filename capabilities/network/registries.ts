@@ -31,7 +31,8 @@ export class Registries {
     const hosts = this.entries.filter(({ origin }) => origin.startsWith("https:")).map(({ host }) => host);
     if (hosts.length === 0) return undefined;
     const [{ certify }, tls] = await Promise.all([import("../../sandbox/network/authority.ts"), import("node:tls")]);
-    const { authority, cert, key } = await certify(hosts);
+    // Through a proxy, npm checks the certificate of a bare address against the name "localhost".
+    const { authority, cert, key } = await certify([...hosts, "localhost"]);
     this.context = tls.createSecureContext({ cert, key });
     const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = this.host.env;
     const files = [...new Set([...SYSTEM_BUNDLES, SSL_CERT_FILE, NODE_EXTRA_CA_CERTS])];

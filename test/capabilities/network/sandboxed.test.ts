@@ -94,9 +94,10 @@ test("a lasting yes outlives the command, and revoking it cuts open connections"
 
 test("a question closes with its command, and a command cannot raise questions without end", async () => {
   const { status, asked, visit } = await inside({ answer: () => "wait" });
-  const replies = Array.from({ length: 25 }, (_, n) => status(`CONNECT h${n}.test:443`));
-  await vi.waitFor(() => expect(visit.notes("").join()).toContain("More than 20 hosts"), 10_000);
-  expect([asked.length, visit.isAsking]).toEqual([20, true]);
+  const replies = Array.from({ length: 21 }, (_, n) => status(`CONNECT h${n}.test:443`));
+  expect(await Promise.race(replies)).toBe(403);
+  expect(visit.notes("").join()).toContain("More than 20 hosts");
+  await vi.waitFor(() => expect([asked.length, visit.isAsking]).toEqual([20, true]), 10_000);
   visit.end();
   expect(new Set(await Promise.all(replies))).toEqual(new Set([403]));
 });
