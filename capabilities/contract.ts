@@ -6,6 +6,7 @@ import type { CommandOperations } from "./commands/contract.ts";
 import type { ConversationOperations } from "./conversation/contract.ts";
 import type { FileOperations } from "./files/contract.ts";
 import type { LeaseOperations } from "./lease/contract.ts";
+import type { LibraryOperations } from "./library/contract.ts";
 import type { ModelOperations } from "./model/contract.ts";
 import type { NetworkOperations } from "./network/contract.ts";
 import type { PolicyOperations } from "./policy/contract.ts";
@@ -25,6 +26,7 @@ export type * from "./commands/contract.ts";
 export type * from "./conversation/contract.ts";
 export type * from "./files/contract.ts";
 export type * from "./lease/contract.ts";
+export type * from "./library/contract.ts";
 export type * from "./model/contract.ts";
 export type { BanKind, CapabilityName, HookPoint, Mode, ThinkLevel } from "./names.ts";
 export type * from "./network/contract.ts";
@@ -45,6 +47,7 @@ export interface Operations
     ConversationOperations,
     FileOperations,
     LeaseOperations,
+    LibraryOperations,
     ModelOperations,
     NetworkOperations,
     PolicyOperations,

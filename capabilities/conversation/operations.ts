@@ -6,6 +6,7 @@ import { findModel } from "../model/providers.ts";
 import { type Family, plain } from "../operation.ts";
 import { turnsOf } from "../session/turn.ts";
 import { offeredTools } from "../tools/catalog.ts";
+import { frame } from "../tools/frame.ts";
 import { runHooks } from "../tools/hooks.ts";
 import { startingInstructions } from "./instructions.ts";
 import { entrySchema, logOf, readLog, savedSessions } from "./log.ts";
@@ -37,7 +38,7 @@ async function setting(call: Call): Promise<ResultOf<"conversation.setting">> {
 
 async function finish(text: string, call: Call): Promise<ResultOf<"conversation.finish">> {
   const hooks = call.context.agent ? [] : await runHooks(call, { point: "before_stop", text });
-  const veto = hooks.flatMap((answer) => answer.veto ?? []).join("\n\n") || undefined;
+  const veto = hooks.flatMap((answer) => (answer.veto ? frame(answer.veto) : [])).join("\n\n") || undefined;
   const latest = news(call);
   if (!call.context.agent && !veto && latest.steering.length === 0) turnsOf(call.session).closeSteering();
   return { veto, ...latest };

@@ -44,7 +44,7 @@ export interface PolicyOperations {
   "policy.settings": { result: { user?: unknown; project?: unknown } };
   // The rest needs `approve`.
   "policy.unforbid": { args: Ban };
-  "policy.grant": { args: { plugin: string; capability?: CapabilityName; granted: boolean } };
+  "policy.grant": { args: { plugin: string; capability?: CapabilityName; granted: boolean; scope?: Scope } };
   "policy.forget": { args: { key: string } };
   /** Saves a provider's key in the home folder. */
   "policy.login": { args: { provider: string; key: string } };

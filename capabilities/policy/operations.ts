@@ -1,9 +1,9 @@
 import * as z from "zod/mini";
 import { MwkError } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
-import type { Ban, PolicyOperations, PolicyView } from "../contract.ts";
+import type { ArgsOf, Ban, PolicyOperations, PolicyView } from "../contract.ts";
 import type { Call } from "../host.ts";
-import { capabilitySchema } from "../manifest.ts";
+import { capabilitySchema, scopeSchema } from "../manifest.ts";
 import { findProvider } from "../model/providers.ts";
 import { BAN_KINDS, type CapabilityName } from "../names.ts";
 import { ask, type Family, type Operation, plain } from "../operation.ts";
@@ -44,7 +44,7 @@ function view({ host, session }: Call): PolicyView {
   };
 }
 
-function grant({ host }: Call, name: string, only: CapabilityName | undefined, granted: boolean): void {
+function grant({ plugin: name, capability: only, granted, scope = {} }: ArgsOf<"policy.grant">, { host }: Call): void {
   const plugin = host.plugins().find(({ manifest }) => manifest.name === name);
   if (!plugin) throw new MwkError("config", `There is no plugin "${name}". "mwk plugin list" shows them.`);
   const requested = Object.keys(plugin.manifest.capabilities) as CapabilityName[];
@@ -53,7 +53,10 @@ function grant({ host }: Call, name: string, only: CapabilityName | undefined, g
   // Full authority is never part of "everything" for installed code.
   const all = requested.filter((capability) => !(granted && plugin.installed && capability === "approve"));
   host.settings.decide(({ grants }) => {
-    grants[name] = { ...grants[name], ...Object.fromEntries((only ? [only] : all).map((one) => [one, granted && {}])) };
+    grants[name] = {
+      ...grants[name],
+      ...Object.fromEntries((only ? [only] : all).map((one) => [one, granted && scope])),
+    };
   });
 }
 
@@ -99,9 +102,14 @@ export default {
   ),
   "policy.grant": change<"policy.grant">(
     "approve",
-    z.object({ plugin: z.string(), capability: z.optional(capabilitySchema), granted: z.boolean() }),
+    z.object({
+      plugin: z.string(),
+      capability: z.optional(capabilitySchema),
+      granted: z.boolean(),
+      scope: z.optional(scopeSchema),
+    }),
     ({ plugin, capability = "everything", granted }) => `${granted ? "grant" : "revoke"} ${capability} for ${plugin}`,
-    (args, call) => grant(call, args.plugin, args.capability, args.granted),
+    grant,
   ),
   "policy.forget": change<"policy.forget">(
     "approve",

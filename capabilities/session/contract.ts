@@ -102,8 +102,11 @@ export interface Launch {
 /** A token belongs to one session, and each of these acts on the caller's. */
 export interface SessionOperations {
   "session.info": { result: SessionInfo };
-  /** Starts, resumes or forks a session, and returns a token for it. */
-  "session.open": { args: { resume?: string; fork?: string }; result: { token: string; session: SessionInfo } };
+  /** Starts, resumes or forks a session, and returns a token for it. It fails if `cwd` is in another project. */
+  "session.open": {
+    args: { resume?: string; fork?: string; cwd?: string };
+    result: { token: string; session: SessionInfo };
+  };
   "session.close": object;
   /** Has `mwk demo` run once the front end has returned. It needs `approve`. */
   "session.demo": object;

@@ -1,3 +1,6 @@
+import { existsSync, realpathSync } from "node:fs";
+import { MwkError } from "../../sandbox/errors.ts";
+import { isInside } from "../../sandbox/paths.ts";
 import { findSession, logOf, readLog, sessionFile } from "../conversation/log.ts";
 import type { Host, Session } from "../host.ts";
 
@@ -12,6 +15,12 @@ export async function openSession(host: Host, { resume, fork }: { resume?: strin
     await session.close();
     throw error;
   }
+}
+
+/** One kernel serves one project, and an editor that means another must not be served this one. */
+export function checkFolder({ project: { root } }: Host, folder: string): void {
+  if (existsSync(folder) && isInside(root, realpathSync.native(folder))) return;
+  throw new MwkError("invalid", `This mwk works in ${root}, not in ${folder}. Start it there, or add --cwd.`);
 }
 
 /** What the front end wants to run after it. */

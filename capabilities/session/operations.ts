@@ -11,7 +11,7 @@ import { ask, deny, type Family, type Operation, plain } from "../operation.ts";
 import { sandboxOf } from "../sandbox.ts";
 import { untilAborted } from "../waiting.ts";
 import { listCommands, runCommand } from "./commands.ts";
-import { createSequel, openSession } from "./open.ts";
+import { checkFolder, createSequel, openSession } from "./open.ts";
 import { questionsOf } from "./questions.ts";
 import { turnsOf } from "./turn.ts";
 
@@ -104,8 +104,9 @@ export default {
   "session.info": plain<"session.info">("session", none, (_, call) => infoOf(call)),
   "session.open": plain<"session.open">(
     "session",
-    z.object({ resume: z.optional(z.string()), fork: z.optional(z.string()) }),
+    z.object({ resume: z.optional(z.string()), fork: z.optional(z.string()), cwd: z.optional(z.string()) }),
     async (args, call) => {
+      if (args.cwd !== undefined) checkFolder(call.host, args.cwd);
       const session = await openSession(call.host, args);
       // Opening a session is no way round the mode.
       if (MODES.indexOf(session.mode) < MODES.indexOf(call.session.mode)) session.setMode(call.session.mode);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Project } from "../../capabilities/host.ts";
-import { visible } from "../../capabilities/visible.ts";
+import { jsonLine, visible } from "../../capabilities/visible.ts";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
 import type { KernelCall } from "../call.ts";
 import type { Kernel } from "../kernel.ts";
@@ -22,6 +22,15 @@ export class Cli {
   print(text = ""): void {
     process.stdout.write(`${visible(text)}\n`);
   }
+
+  /** Prints each value on a line of its own. */
+  printJson(...values: unknown[]): void {
+    process.stdout.write(values.map(jsonLine).join(""));
+  }
+
+  readonly warnOfDamage = (where: string): void => {
+    process.stderr.write(`mwk: left out a damaged record at ${visible(where)}. Run "mwk audit verify".\n`);
+  };
 
   /** Prints rows with their columns lined up. */
   table(rows: string[][]): void {

@@ -1,5 +1,5 @@
 export type * from "../../capabilities/contract.ts";
-export { visible } from "../../capabilities/visible.ts";
+export { jsonLine, visible } from "../../capabilities/visible.ts";
 export { Conversation } from "./conversation.ts";
 export { type Context, fail, type Kernel } from "./kernel.ts";
 export { definePlugin, type PluginDefinition, type Tool, type ToolContext } from "./plugin.ts";

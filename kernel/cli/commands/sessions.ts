@@ -9,7 +9,7 @@ export default ((program, cli) =>
     .option("--json", "print them as JSON")
     .action(({ json }) => {
       const sessions = savedSessions(cli.project).map(summarise);
-      if (json) return cli.print(JSON.stringify(sessions));
+      if (json) return cli.printJson(sessions);
       if (sessions.length === 0) return cli.print("This project has no saved sessions.");
       cli.table(
         sessions.map(({ id, updatedAt, inUse, title }) => [id, localTime(updatedAt), (inUse ? "(open) " : "") + title]),

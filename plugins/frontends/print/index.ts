@@ -1,4 +1,4 @@
-import { definePlugin, type SessionEvent, type TurnResult, visible } from "../../sdk/index.ts";
+import { definePlugin, jsonLine, type SessionEvent, type TurnResult, visible } from "../../sdk/index.ts";
 
 const SHOWN: SessionEvent["type"][] = ["notice", "retry", "approval_pending", "turn_end"];
 
@@ -19,10 +19,6 @@ function aside(event: SessionEvent): string | undefined {
       return event.stop === "done" ? undefined : `mwk: ${event.error?.message ?? "Interrupted."}`;
   }
 }
-
-/** JSON leaves some controls and line separators raw, which a terminal or a line reader would act on. */
-const jsonLine = (event: SessionEvent) =>
-  `${JSON.stringify(event).replace(/[\u007f-\u009f\u2028\u2029]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`)}\n`;
 
 export default definePlugin({
   async frontend({ json, prompted }, kernel) {

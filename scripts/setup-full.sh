@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Installs, on Debian or Ubuntu, the programs that the full tests drive. A test whose program is missing is skipped.
+set -euo pipefail
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
+
+wanted=()
+command -v chromium >/dev/null || command -v google-chrome >/dev/null || wanted+=(chromium)
+command -v curl >/dev/null || wanted+=(curl)
+/usr/bin/python3 -c 'import ensurepip' 2>/dev/null || wanted+=(python3-venv)
+if [ ${#wanted[@]} -gt 0 ]; then
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${wanted[@]}"
+fi
