@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { effectiveMounts, type Mount } from "../../sandbox/bubblewrap/argv.ts";
 import { MwkError } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
-import { isInside } from "../../sandbox/paths.ts";
+import { builtFile, isInside } from "../../sandbox/paths.ts";
 import { banMatcher } from "../../sandbox/secrets/bans.ts";
 import { standIn } from "../../sandbox/secrets/stand-in.ts";
 import { foreignSocketNames } from "../../sandbox/shell/sockets.ts";
@@ -168,7 +168,10 @@ export class Masks {
     const readOnly = special.filter(
       ([path, entry]) => entry.runsOnHost || covered.has(path) || (realSecrets && entry.kind === "secret"),
     );
+    // mwk loads its own code as it goes, and may be installed in the project.
+    const own = [builtFile(), process.execPath].filter((path) => roots.some((root) => isInside(root, path)));
     const all = [
+      ...own.map((path): Mount => ({ kind: "read", path })),
       ...readOnly.map(([path]): Mount => ({ kind: "read", path })),
       ...[...standIns].map(([path, content]) => this.show(path, content)),
       ...[...hidden].map(([path, isDirectory]) => this.hide(path, isDirectory)),

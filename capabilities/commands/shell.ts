@@ -65,7 +65,11 @@ export class Shell {
   async run(call: Call<string>, order: Order): Promise<CommandResult> {
     const job = new Job(String(++this.#count), order.command, call.lease());
     const { lease } = job;
-    const interrupt = () => void job.stop("stopped", toFailure(lease.signal.reason ?? call.signal.reason).message);
+    const interrupt = () => {
+      if (!this.#live.has(job)) return;
+      const { code, message } = toFailure(lease.signal.reason ?? call.signal.reason);
+      void job.stop("stopped", code === "cancelled" ? undefined : message);
+    };
     this.#remember(job);
     const stopRelay = job.relay(call);
     try {
@@ -85,7 +89,6 @@ export class Shell {
       job.isAwaited = false;
       stopRelay();
       call.signal.removeEventListener("abort", interrupt);
-      if (!this.#live.has(job)) lease.signal.removeEventListener("abort", interrupt);
     }
     if (job.status === "exited" && this.#live.has(job))
       job.notes.push(`Processes that it started are still running, as job ${job.id}.`);
@@ -164,7 +167,7 @@ export class Shell {
     return enclosure;
   }
 
-  async #start(job: Job, { command, access }: Order, signal: AbortSignal): Promise<Running> {
+  async #start(job: Job, { command, access, background }: Order, signal: AbortSignal): Promise<Running> {
     const { lease } = job;
     const { host } = lease;
     const onOutput = (bytes: Buffer) => job.output.push(bytes);
@@ -188,7 +191,7 @@ export class Shell {
     for (let attempt = 1; ; attempt++) {
       try {
         const supervisor = await enclosure.ready(lease);
-        await gitOf(host).beforeCommand(lease, command);
+        await gitOf(host).beforeCommand(lease, command, background);
         for (const one of [signal, lease.signal]) one.throwIfAborted();
         return supervisor.run(command, onOutput);
       } catch (error) {
