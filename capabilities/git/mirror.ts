@@ -1,4 +1,5 @@
 // The project's repositories, as the rest of the kernel uses them.
+import { sep } from "node:path";
 import { MwkError } from "../../sandbox/errors.ts";
 import { loadSettings, obeyedPaths, type Settings } from "../../sandbox/git/person.ts";
 import type { Masked } from "../../sandbox/git/repositories.ts";
@@ -51,11 +52,14 @@ export class Git {
     const current = this.started?.repositories.checkouts() ?? [];
     for (const checkout of current.length ? current : this.atStart) {
       if (this.obeyed.get(checkout.workTree)?.settings.watch.changed() === false) continue;
-      const settings = await loadSettings(person, checkout);
-      const isOpen = (path: string) => isWritable(host, path) && !isInside(checkout.commonDir, path);
+      // With a config that is not valid, git runs nothing.
+      const settings = await loadSettings(person, checkout).catch(() => undefined);
+      if (!settings) continue;
+      const isOpen = (path: string) =>
+        isWritable(host, path) && !path.includes(`${sep}.git${sep}`) && !isInside(checkout.commonDir, path);
       this.obeyed.set(checkout.workTree, { settings, paths: obeyedPaths(person, settings, checkout).filter(isOpen) });
     }
-    return [...this.obeyed.values()].flatMap(({ paths }) => paths);
+    return [...new Set([...this.obeyed.values()].flatMap(({ paths }) => paths))];
   }
 
   /** The paths among `files` whose bytes equal a committed blob. */

@@ -22,6 +22,7 @@ export class Requests {
   readonly running = new Map<Call, Map<string, Remote>>();
   private readonly folder: Folder;
   private watcher: FSWatcher | undefined;
+  private isDue = false;
   private queue = Promise.resolve();
 
   constructor(
@@ -38,8 +39,11 @@ export class Requests {
   }
 
   look(): void {
+    if (this.isDue) return;
+    this.isDue = true;
     this.queue = this.queue
       .then(async () => {
+        this.isDue = false;
         for (const { name } of this.folder.list(".")) if (name.endsWith(".ask")) await this.answer(name);
       })
       .catch((error) => this.host.debug("A request from git could not be read", { error: String(error) }));

@@ -2,7 +2,7 @@
 import { chmodSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { MwkError } from "../../sandbox/errors.ts";
-import { formatConfig, pickSettings } from "../../sandbox/git/config.ts";
+import { type Config, formatConfig, pickSettings } from "../../sandbox/git/config.ts";
 import { asPatternsFromAnyTop } from "../../sandbox/git/excludes.ts";
 import { HELPERS, REQUESTS, TOOLS } from "../../sandbox/git/helpers.ts";
 import type { Mirror, Surroundings } from "../../sandbox/git/mirror.ts";
@@ -94,7 +94,8 @@ export class SandboxedGit {
   /** Repositories that a command makes for itself get the person's identity too. */
   private async installTools(): Promise<void> {
     const { folder } = this.shelf;
-    const { config } = await loadSettings(this.around.person);
+    // Each mirror reports a config that is not valid. Commands that need no git still run.
+    const config: Config = (await loadSettings(this.around.person).catch(() => undefined))?.config ?? new Map();
     const general = pickSettings(outward(config), (key) => !/gpgsign$|^core\.hookspath$/.test(key));
     general.set("core.excludesfile", [`${TOOLS}/excludes`]);
     const excludes = excludesFile(this.around.person, config, this.host.project.userHome);

@@ -1,6 +1,7 @@
 // Reading and putting back a repository's branches and index, without starting git.
 import { Folder } from "../../sandbox/git/folder.ts";
 import { parseIndex, sameContent } from "../../sandbox/git/index-file.ts";
+import { PROGRESS_FOLDERS } from "../../sandbox/git/progress.ts";
 import { isObjectId, logLine, logOf, Refs } from "../../sandbox/git/refs.ts";
 import { type Checkout, hashOf, ownConfig } from "../../sandbox/git/repository.ts";
 
@@ -79,5 +80,9 @@ export function restoreState(checkout: Checkout, wanted: GitState, expected: Git
   }
   if (!restoreIndex(checkout, wanted.index, expected.index))
     notes.push("The index was left as it is: it has changed since.");
+  const gitDir = new Folder(checkout.gitDir);
+  if ([...PROGRESS_FOLDERS, "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"].some((name) => gitDir.stats(name))) {
+    notes.push("A merge, rebase or cherry-pick is still under way. `git status` says which; end it with `--quit`.");
+  }
   return notes;
 }

@@ -24,7 +24,7 @@ export function adopt({ real, mirror }: Mirror, gitDir: string, workTree: string
     if (real.folder.stats(`${above}/HEAD`)) return false;
   }
   dissociate(mirror.folder.child(name), lenders);
-  const { config } = harmlessConfig(mirror.folder.text(`${name}/config`, "utf8"));
+  const { config } = harmlessConfig(mirror.folder.text(`${name}/config`, "utf8"), lenders);
   config.set("core.worktree", [relative(gitDir, workTree)]);
   for (const part of ["objects/pack", "refs/heads", "refs/tags"]) folder.makeFolder(part);
   folder.write("config", formatConfig(config));

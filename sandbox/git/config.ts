@@ -5,7 +5,7 @@ import { MwkError } from "../errors.ts";
 export type Config = Map<string, string[]>;
 
 const TOKEN =
-  /\s+|[#;].*|\[([\w.-]+)(?:[ \t]+"((?:\\.|[^"\\\n])*)")?\]|([a-z][a-z\d-]*)[ \t]*(?:=((?:\\[\s\S]|"(?:\\[\s\S]|[^"\\\n])*"|[^"\\\n#;])*))?/iy;
+  /\s+|[#;][^\n]*|\[([\w.-]+)(?:[ \t]+"((?:\\.|[^"\\\n])*)")?\]|([a-z][a-z\d-]*)[ \t]*(?:=((?:\\[\s\S]|"(?:\\[\s\S]|[^"\\\n])*"|[^"\\\n#;])*))?/iy;
 const ESCAPES: Record<string, string> = { n: "\n", t: "\t", b: "\b", "\n": "" };
 
 const unquote = (value: string): string =>
@@ -24,7 +24,8 @@ export function parseConfig(source = ""): Config {
   for (let at = 0; at < text.length; ) {
     TOKEN.lastIndex = at;
     const match = TOKEN.exec(text);
-    if (!match) {
+    // Git would end a key at a NUL, and so read another key than this parser.
+    if (!match || match[0].includes("\0")) {
       throw new MwkError("invalid", `Line ${text.slice(0, at).split("\n").length} of a git config file is not valid.`);
     }
     const [token, name, subsection, key, value] = match;
@@ -35,14 +36,26 @@ export function parseConfig(source = ""): Config {
   return config;
 }
 
+/** Undefined if the text is not valid. */
+export function tryConfig(text: string | undefined): Config | undefined {
+  try {
+    return parseConfig(text);
+  } catch {
+    return undefined;
+  }
+}
+
 const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
+/** What a sandbox wrote reaches git only through this, so that the two parsers cannot disagree about it. */
 export function formatConfig(config: Config): Buffer {
   const sections = new Map<string, string>();
   for (const [key, values] of config) {
     const [first, last] = [key.indexOf("."), key.lastIndexOf(".")];
     const header = `[${key.slice(0, first)}${first === last ? "" : ` ${quote(key.slice(first + 1, last))}`}]\n`;
-    const lines = values.map((value) => `\t${key.slice(last + 1)} = ${quote(value)}\n`);
+    const lines = values.map(
+      (value) => `\t${key.slice(last + 1)} = ${/^[\w@/:.*+-]+( [\w.-]+)*$/.test(value) ? value : quote(value)}\n`,
+    );
     sections.set(header, (sections.get(header) ?? header) + lines.join(""));
   }
   return Buffer.from([...sections.values()].join(""));

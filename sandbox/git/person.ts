@@ -3,7 +3,7 @@ import { readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { addSetting, type Config, isOn, parseConfig, setting } from "./config.ts";
 import { Folder, peek, Watch } from "./folder.ts";
-import type { Checkout } from "./repository.ts";
+import { type Checkout, real } from "./repository.ts";
 
 export interface Person {
   home: string;
@@ -30,7 +30,8 @@ export const readFile = (path: string): string | undefined => new Folder(dirname
 
 export async function loadSettings(person: Person, checkout?: Checkout): Promise<Settings> {
   const { env, home } = person;
-  const files = [
+  const files: string[] = [];
+  const usual = [
     ...(env.GIT_CONFIG_NOSYSTEM ? [] : [env.GIT_CONFIG_SYSTEM ?? "/etc/gitconfig"]),
     ...(env.GIT_CONFIG_GLOBAL
       ? [env.GIT_CONFIG_GLOBAL]
@@ -39,23 +40,33 @@ export async function loadSettings(person: Person, checkout?: Checkout): Promise
   ];
   const watch = new Watch();
   const config: Config = new Map();
-  for (const file of files) {
+  const follow = (file: string) => {
+    for (const path of new Set([file, peek(file) ? (real(file) ?? file) : file])) {
+      watch.add(path);
+      files.push(path);
+    }
+  };
+  let isPlain = true;
+  for (const file of usual) {
     if (file.endsWith("/config.worktree") && !isOn(config, "extensions.worktreeconfig")) continue;
-    watch.add(file);
-    const text = readFile(file)?.replace(/^\uFEFF/, "");
-    for (const [key, values] of parseConfig(text)) for (const value of values) addSetting(config, key, value);
+    follow(file);
+    try {
+      for (const [key, values] of parseConfig(readFile(file)))
+        for (const value of values) addSetting(config, key, value);
+    } catch {
+      isPlain = false;
+    }
   }
-  if (![...config.keys()].some(isInclude)) return { config, files, watch };
+  if (isPlain && ![...config.keys()].some(isInclude)) return { config, files, watch };
 
-  // Only git knows which of its conditions for an include hold.
+  // Only git knows which of its conditions for an include hold, and what to say of a file that is not valid.
   config.clear();
   for (const [, file = "", key = "", value = "true"] of (await person.listConfig(checkout)).matchAll(
     /file:([^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g,
   )) {
     addSetting(config, key, value);
-    if (isInclude(key)) files.push(expand(person, dirname(file), value));
+    if (isInclude(key)) follow(expand(person, dirname(file), value));
   }
-  for (const file of files) watch.add(file);
   return { config, files, watch };
 }
 
@@ -72,7 +83,9 @@ export function hooksIn(folder: string): { name: string; target?: string }[] {
     .filter((entry) => !entry.name.endsWith(".sample") && !entry.isDirectory());
   return entries.map((entry) => ({
     name: entry.name,
-    target: entry.isSymbolicLink() ? resolve(folder, readlinkSync(join(folder, entry.name))) : undefined,
+    target: entry.isSymbolicLink()
+      ? resolve(real(folder) ?? folder, readlinkSync(join(folder, entry.name)))
+      : undefined,
   }));
 }
 
@@ -87,5 +100,17 @@ export function obeyedPaths(person: Person, { config, files }: Settings, checkou
   const existing = scripts
     .map((word) => expand(person, checkout.workTree, word))
     .filter((path) => peek(path)?.isFile());
-  return [...files, hooks, ...hooksIn(hooks).flatMap(({ target }) => target ?? []), ...existing];
+  // A push to a bare repository runs its hooks.
+  const urls = [...config].flatMap(([key, values]) => (/^remote\..+\.(push)?url$/.test(key) ? values : []));
+  const bare = urls
+    .map((url) => expand(person, checkout.workTree, url.replace("file://", "")))
+    .filter((path) => peek(join(path, "HEAD")));
+  return [
+    ...files,
+    ...bare,
+    hooks,
+    real(hooks) ?? hooks,
+    ...hooksIn(hooks).flatMap(({ target }) => target ?? []),
+    ...existing,
+  ];
 }

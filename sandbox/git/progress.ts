@@ -1,5 +1,5 @@
 // The files in which git records a merge, rebase, cherry-pick or bisection that is under way.
-import { parseConfig } from "./config.ts";
+import { formatConfig, tryConfig } from "./config.ts";
 import { isRefName, linesOf } from "./refs.ts";
 
 export const PROGRESS_FOLDERS = ["rebase-merge", "rebase-apply", "sequencer"];
@@ -23,27 +23,26 @@ const withoutCommands = (text: string) =>
     .filter((line) => STEP.test(line))
     .join("\n");
 
-function arePlainOptions(text: string): boolean {
-  try {
-    return (parseConfig(text).get("options.strategy") ?? []).every((name) => STRATEGY.test(name));
-  } catch {
-    return false;
-  }
+function plainOptions(text: string): string | undefined {
+  const options = tryConfig(Buffer.from(text, "latin1").toString());
+  const isPlain = options && (options.get("options.strategy") ?? []).every((name) => STRATEGY.test(name));
+  return isPlain ? formatConfig(options).toString("latin1") : undefined;
 }
 
 const FILTERS: [RegExp, (text: string) => string | undefined][] = [
   [/^(git-rebase-todo(\.backup)?|done|todo)$/, withoutCommands],
   [/^strategy$/, matching(STRATEGY)],
-  [/^opts$/, only(arePlainOptions)],
+  [/^opts$/, plainOptions],
   [/^author-script$/, matching(AUTHOR_SCRIPT)],
   [/^apply-opt$/, matching(/^( '(--whitespace=[a-z-]+|--ignore-whitespace|-[Cp]\d+|-q)')*\n?$/)],
   [/^head-name$/, only((text) => /^detached HEAD\n?$/.test(text) || isBranch(text.trimEnd()))],
   [/^update-refs$/, only((text) => linesOf(text).every((line, at) => at % 3 || isBranch(line)))],
+  [/^refs-to-delete$/, only((text) => linesOf(text).every((line) => line.startsWith("refs/rewritten/")))],
   [/^BISECT_START$/, matching(/^[^-]/)],
   [/^BISECT_NAMES$/, matching(/^\s*$/)],
   [PROGRESS_FILE, (text) => text],
   [
-    /^(\d+|onto|head|orig-head|msgnum|end|interactive|quiet|verbose|signoff|amend|autostash|patch|message(-squash|-fixup)?|current-fixups|squash-onto|stopped-sha|rewritten(-list|-pending)?|refs-to-delete|strategy_opts|allow_rerere_autoupdate|(drop|keep)_redundant_commits|(no-)?reschedule-failed-exec|cdate_is_adate|ignore_date|abort-safety|next|last|info|msg|final-commit|original-commit|applying|rebasing|keep|messageid|quoted-cr|scissors|sign|threeway|utf8|dirtyindex)$/,
+    /^(\d+|onto|head|orig-head|msgnum|end|interactive|quiet|verbose|signoff|amend|autostash|patch|message(-squash|-fixup)?|current-fixups|squash-onto|stopped-sha|rewritten(-list|-pending)?|strategy_opts|allow_rerere_autoupdate|(drop|keep)_redundant_commits|(no-)?reschedule-failed-exec|cdate_is_adate|ignore_date|abort-safety|next|last|info|msg|final-commit|original-commit|applying|rebasing|keep|messageid|quoted-cr|scissors|sign|threeway|utf8|dirtyindex)$/,
     (text) => text,
   ],
 ];

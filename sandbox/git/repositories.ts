@@ -74,7 +74,13 @@ export class Repositories {
       parent?.mirror.folder.child(relative(parent.checkout.commonDir, commonDir)) ??
       new Folder(join(shelf.path, name), true);
     folder.isUnseen = !parent;
-    this.mirrors.set(commonDir, new Mirror(checkout, folder, shelf.child(`aside-${this.made}`), this.around, start));
+    const mirror = new Mirror(checkout, folder, shelf.child(`aside-${this.made}`), this.around, start);
+    this.mirrors.set(commonDir, mirror);
+    if (!mirror.isReadOnly) return;
+    this.notes.push(
+      `${commonDir} keeps its refs as a reftable, so git in the sandbox can only read it. To commit, ask to run outside ` +
+        "the sandbox, or ask the person to run `git refs migrate --ref-format=files`.",
+    );
   }
 
   private takeAsPersons(workTree: string, entry: Entry, stats: Stats): void {
@@ -82,6 +88,12 @@ export class Repositories {
     // A git directory that lies open in the project is better covered, whatever led to it.
     if (checkout && (pointsBack(checkout) || this.around.isWritable(checkout.commonDir))) this.give(entry, checkout);
     else if (stats.isDirectory()) entry.vetted = this.watching(join(workTree, ".git"));
+    else if (checkout && this.roots.includes(workTree)) {
+      this.notes.push(
+        `Git does not work in the sandbox, because ${checkout.gitDir} does not name ${workTree} as its work tree. ` +
+          "The person can mend that with `git worktree repair` or by setting core.worktree.",
+      );
+    }
     if (stats.isFile()) {
       const name = `pointer-${++this.made}`;
       this.shelf.folder.write(name, this.inProject(workTree)?.text(".git") ?? "");
@@ -182,7 +194,7 @@ export class Repositories {
       const isSuspect = sandboxRan || this.shelf.suspects(entry.identity, stats.birthtimeMs);
       const folder = stats.isDirectory() && this.inProject(join(workTree, ".git"));
       if (!isSuspect && !known) this.takeAsPersons(workTree, entry, stats);
-      else if (!isSuspect && folder && isPersonalised(folder)) this.promote(workTree, entry);
+      else if (!isSuspect && folder && isPersonalised(folder, [...this.mirrors.keys()])) this.promote(workTree, entry);
       else this.takeAsSandboxes(workTree, entry, stats);
       this.entries.set(workTree, entry);
     }

@@ -1,7 +1,7 @@
 // Finding a repository from its work tree.
 import { realpathSync } from "node:fs";
 import { dirname, join, resolve, sep } from "node:path";
-import { type Config, parseConfig, setting } from "./config.ts";
+import { type Config, setting, tryConfig } from "./config.ts";
 import { Folder, peek } from "./folder.ts";
 
 /** Real, absolute paths. The two git directories differ in a linked worktree. */
@@ -16,7 +16,7 @@ export type HashName = "sha1" | "sha256";
 export const hashOf = (config: Config): HashName =>
   setting(config, "extensions.objectformat") === "sha256" ? "sha256" : "sha1";
 
-export const ownConfig = (gitDir: string): Config => parseConfig(new Folder(gitDir).text("config", "utf8"));
+export const ownConfig = (gitDir: string): Config => tryConfig(new Folder(gitDir).text("config", "utf8")) ?? new Map();
 
 export const pointerTarget = (text = ""): string | undefined => /^gitdir: ([^\r\n\0]+)\r?\n?$/.exec(text)?.[1];
 

@@ -56,17 +56,24 @@ export function outward(config: Config): Config {
   return carried;
 }
 
-const isRemoteName = (value: string): boolean => /^(\.|\w[\w.-]*)$/.test(value);
+/** Git takes a name that is no remote for a path, where a sandbox could have put a repository with hooks. */
+const namesRemotes = (config: Config, values: string[]): boolean =>
+  values.every((name) => name === "." || config.has(`remote.${name}.url`));
 
-/** Whether a change to this key in a sandbox reaches the person's repository. */
-export function comesBack(key: string, values: string[] = []): boolean {
+/** Whether a change to this key in a sandbox reaches the person's repository, whose config is `ours`. */
+export function comesBack(ours: Config, key: string, values: string[] = []): boolean {
   if (!/^(branch\..+\.[a-z]+|submodule\..+\.active)$/.test(key)) return false;
-  return PLAIN.test(key) || (REMOTE_CHOICE.test(key) && values.every(isRemoteName));
+  return PLAIN.test(key) || (REMOTE_CHOICE.test(key) && namesRemotes(ours, values));
 }
 
-/** What may stay in the config of a repository that a sandbox made. */
-export const harmless = (config: Config): Config =>
-  pickSettings(config, (key, values) => {
-    if (ADDRESS.test(key)) return values.every((url) => isNetworkUrl(withoutCredentials(url)) || /^[./]/.test(url));
-    return PLAIN.test(key) || (REMOTE_CHOICE.test(key) && values.every(isRemoteName));
-  });
+/** What may stay in the config of a repository that a sandbox made. Its local remotes must be among `guarded`. */
+export function harmless(config: Config, guarded: readonly string[]): Config {
+  const isSafe = (url: string) =>
+    isNetworkUrl(withoutCredentials(url)) || guarded.includes(url.replace(/(\/\.git|\/\.)?\/?$/, "/.git"));
+  const addresses = pickSettings(config, (key, values) => ADDRESS.test(key) && values.every(isSafe));
+  return pickSettings(
+    config,
+    (key, values) =>
+      addresses.has(key) || PLAIN.test(key) || (REMOTE_CHOICE.test(key) && namesRemotes(addresses, values)),
+  );
+}

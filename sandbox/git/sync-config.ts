@@ -1,6 +1,6 @@
 // The mirror's config: the person's settings without credentials, under whatever the sandbox has set for itself.
 import { join } from "node:path";
-import { type Config, formatConfig, parseConfig } from "./config.ts";
+import { type Config, formatConfig, parseConfig, tryConfig } from "./config.ts";
 import type { Pass } from "./pass.ts";
 import { ownConfig } from "./repository.ts";
 import { inPlace } from "./run.ts";
@@ -25,20 +25,15 @@ export async function importConfig(pass: Pass): Promise<void> {
   pass.watch.add(`${mirror.folder.path}/config`);
   const text = mirror.folder.text("config", "utf8") ?? "";
   if (text === (mirror.marks.get("config") ?? "")) return;
-  let theirs: Config;
-  try {
-    theirs = parseConfig(text);
-  } catch {
-    theirs = new Map();
-  }
-  if (!theirs.size) {
+  const theirs = tryConfig(text);
+  if (!theirs?.size) {
     mirror.folder.write("config", Buffer.from(mirror.marks.get("config") ?? ""));
     return;
   }
   const changed = differing(theirs, parseConfig(mirror.marks.get("config")));
   const ours = outward(ownConfig(real.folder.path));
   const changedByPerson = differing(ours, parseConfig(real.marks.get("config")));
-  const saved = changed.filter((key) => comesBack(key, theirs.get(key))).slice(0, MAX_IMPORTED_SETTINGS);
+  const saved = changed.filter((key) => comesBack(ours, key, theirs.get(key))).slice(0, MAX_IMPORTED_SETTINGS);
   for (const key of saved) {
     if (!ours.has(key) || !changedByPerson.includes(key)) await save(pass, key, theirs.get(key) ?? [], ours.has(key));
   }

@@ -125,7 +125,7 @@ function bringIn(pass: Pass, change: Change, stillNamed: Set<string | undefined>
     sendOut(pass, name, theirs, pass.real.refs.get(name));
   } else {
     settle(pass, name, theirs, data);
-    if (data !== theirs) pass.notes.push(`The exec lines of ${name} run only in the sandbox.`);
+    if (data !== theirs && name.endsWith("todo")) pass.notes.push(`The exec lines of ${name} run only in the sandbox.`);
     if (ours && isObjectId(ours) && /^refs\/(heads|tags)\//.test(name) && !stillNamed.has(ours)) {
       if (data === undefined || name.startsWith("refs/tags/"))
         pass.real.refs.keep(ours, `${name}, before mwk changed it`);

@@ -1,6 +1,6 @@
 // A git directory that a sandbox made in the work tree is real. Whatever in it could run code is set aside.
 import { join } from "node:path";
-import { type Config, formatConfig, parseConfig, setting } from "./config.ts";
+import { type Config, formatConfig, setting, tryConfig } from "./config.ts";
 import type { Folder, Watch } from "./folder.ts";
 import { ALTERNATES } from "./objects.ts";
 import { asData, PROGRESS_FILE, PROGRESS_FOLDERS } from "./progress.ts";
@@ -9,17 +9,16 @@ import { dissociate } from "./transfer.ts";
 
 export const QUARANTINE = "quarantined";
 
-export function harmlessConfig(text: string | undefined): { config: Config; isWhole: boolean } {
-  try {
-    const whole = parseConfig(text);
-    const config = harmless(whole);
-    // A submodule's git directory names its work tree.
-    const workTree = setting(whole, "core.worktree");
-    if (workTree?.startsWith("../")) config.set("core.worktree", [workTree]);
-    return { config, isWhole: config.size === whole.size };
-  } catch {
-    return { config: new Map(), isWhole: false };
-  }
+export function harmlessConfig(
+  text: string | undefined,
+  lenders: readonly string[],
+): { config: Config; isWhole: boolean } {
+  const whole = tryConfig(text);
+  const config = harmless(whole ?? new Map(), lenders);
+  // A submodule's git directory names its work tree.
+  const workTree = whole && setting(whole, "core.worktree");
+  if (workTree?.startsWith("../")) config.set("core.worktree", [workTree]);
+  return { config, isWhole: config.size === whole?.size };
 }
 
 function quarantine(folder: Folder, name: string): void {
@@ -37,8 +36,8 @@ const hooksOf = (folder: Folder, watch?: Watch): string[] =>
   folder.list("hooks", watch).flatMap(({ name }) => (name.endsWith(".sample") ? [] : `hooks/${name}`));
 
 /** Whether it has gained hooks, settings or credentials that vetting would not leave to a sandbox. */
-export function isPersonalised(folder: Folder): boolean {
-  const { config, isWhole } = harmlessConfig(folder.text("config", "utf8"));
+export function isPersonalised(folder: Folder, lenders: readonly string[]): boolean {
+  const { config, isWhole } = harmlessConfig(folder.text("config", "utf8"), lenders);
   const hasCredentials = [...config.values()].flat().some((value) => value !== withoutCredentials(value));
   return !isWhole || hasCredentials || hooksOf(folder).length > 0;
 }
@@ -54,7 +53,8 @@ export function vetGitDir(folder: Folder, watch: Watch, lenders: readonly string
   /** A file with a second name could be changed through that one, unseen. */
   const keepOnly = (name: string, content: Buffer | undefined, isWhole: boolean) => {
     if (!isWhole) setAside(name);
-    if (content && (!isWhole || folder.stats(name)?.nlink !== 1)) folder.write(name, content);
+    const isInPlace = folder.stats(name)?.nlink === 1 && content && folder.read(name)?.bytes.equals(content);
+    if (content && !isInPlace) folder.write(name, content);
   };
   const watched = (name: string, encoding?: "utf8") => {
     watch.add(join(folder.path, name));
@@ -68,7 +68,7 @@ export function vetGitDir(folder: Folder, watch: Watch, lenders: readonly string
   for (const name of ["config", "config.worktree"]) {
     const text = watched(name, "utf8");
     if (!folder.stats(name)) continue;
-    const { config, isWhole } = harmlessConfig(text);
+    const { config, isWhole } = harmlessConfig(text, lenders);
     keepOnly(name, formatConfig(config), isWhole && text !== undefined);
   }
   const isLinked = /(^|\/)worktrees\/[^/]+$/.test(folder.prefix) && watched("commondir") === "../..\n";

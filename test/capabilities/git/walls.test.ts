@@ -65,6 +65,14 @@ test("a repository that a command makes cannot run code outside, then or later",
   expect([isMarked(), has("p/.git"), has("q/.git")]).toEqual([false, false, false]);
 });
 
+test("the person's git push cannot be sent to a repository whose hooks the sandbox wrote", async () => {
+  const { sh, start, mark, isMarked } = withMarker();
+  await start().run(`git init -q --bare up; cp ${mark} up/hooks/pre-receive; git config branch.main.remote up
+    git config branch.main.merge refs/heads/main; git clone -q . new; git -C new remote set-url origin "$PWD/up"`);
+  sh("git push; git -C new push; true");
+  expect(isMarked()).toBe(false);
+});
+
 test("a pointer or an alternate does not bring another repository into the sandbox", async () => {
   const { start, top, sh } = rig(
     `${FIRST_COMMIT} && mkdir ../other && cd ../other && git init -q && git commit -q --allow-empty -m private`,
@@ -162,6 +170,8 @@ test("the paths that the person's git runs are reported", async () => {
   expect((await git.hostRun()).sort()).toEqual(
     ["check.sh", "shared.gitconfig", "tidy.sh"].map((name) => join(root, name)),
   );
+  sh("rm -r .git/hooks; mkdir linked; ln -s ../linked .git/hooks; git init -q --bare hub; git remote add origin ./hub");
+  expect(await git.hostRun()).toEqual(expect.arrayContaining([join(root, "linked"), join(root, "hub")]));
   sh("git config core.hooksPath tools/hooks");
   expect(await git.hostRun()).toContain(join(root, "tools/hooks"));
 });
