@@ -123,7 +123,7 @@ export class SandboxedGit {
   private async exchange(masked = this.covered.masked): Promise<void> {
     const { repositories } = this;
     if (this.isClosed) return;
-    this.note(repositories.survey(this.workTrees(), this.sandboxRan));
+    this.note(repositories.survey(this.workTrees(), this.sandboxRan, this.isBusy()));
     this.sandboxRan = this.isBusy();
     if (!this.isReady) {
       this.note(await this.shelf.recover(this.around, (commonDir) => repositories.mirrors.has(commonDir)));

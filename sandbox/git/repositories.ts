@@ -25,6 +25,8 @@ interface Entry {
   checkout?: Checkout;
   /** Set while sandboxes may write it: they made it, and may want to remove it again. */
   vetted?: Watch;
+  /** A new repository of the project itself gets a mirror as soon as no process can still write it. */
+  awaitsMirror?: boolean;
   /** The read-only copy that covers one of the person's pointer files. */
   cover?: string;
 }
@@ -142,6 +144,7 @@ export class Repositories {
     const folder = this.inProject(join(workTree, ".git"));
     if (folder) quarantineLinks(folder);
     const checkout = locate(workTree);
+    entry.awaitsMirror = false;
     entry.vetted = checkout ? undefined : this.watching(join(workTree, ".git"));
     if (checkout) this.give(entry, checkout);
   }
@@ -151,7 +154,7 @@ export class Repositories {
     if (stats.isDirectory()) {
       entry.vetted = new Watch();
       this.vet(path, entry.vetted);
-      if (this.roots.includes(workTree)) this.promote(workTree, entry);
+      entry.awaitsMirror = this.roots.includes(workTree);
     } else if (!stats.isFile() || !this.acceptsPointer(workTree, entry)) {
       const name = `git-${QUARANTINE}-${Date.now()}`;
       this.inProject(workTree)?.move(".git", name);
@@ -174,15 +177,16 @@ export class Repositories {
     }
   }
 
-  /** Looks at these work trees and the known ones. `sandboxRan`: since the last look. Returns notes. */
-  survey(found: readonly string[], sandboxRan: boolean): string[] {
+  /** Looks at these work trees and the known ones. `sandboxRan` since the last look, and `sandboxRuns` still. */
+  survey(found: readonly string[], sandboxRan: boolean, sandboxRuns: boolean): string[] {
     const changed: [string, Stats, Entry | undefined][] = [];
     const before = this.revision;
     for (const workTree of new Set([...this.entries.keys(), ...found])) {
       const stats = peek(join(workTree, ".git"));
       const known = this.entries.get(workTree);
       const isSame = stats && known?.identity === identityOf(stats);
-      if (isSame ? !known?.vetted?.changed() : !stats && !known) continue;
+      const isDue = known?.vetted?.changed() || (known?.awaitsMirror && !sandboxRuns);
+      if (isSame ? !isDue : !stats && !known) continue;
       this.revision++;
       if (known) this.forget(workTree, known);
       if (stats && real(workTree) === workTree) changed.push([workTree, stats, isSame ? known : undefined]);
@@ -196,6 +200,7 @@ export class Repositories {
       if (!isSuspect && !known) this.takeAsPersons(workTree, entry, stats);
       else if (!isSuspect && folder && isPersonalised(folder, [...this.mirrors.keys()])) this.promote(workTree, entry);
       else this.takeAsSandboxes(workTree, entry, stats);
+      if (entry.awaitsMirror && !sandboxRuns) this.promote(workTree, entry);
       this.entries.set(workTree, entry);
     }
     if (this.revision !== before || !before) {

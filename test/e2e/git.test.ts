@@ -105,6 +105,19 @@ test("staging everything never stages a mask, and secrets in history are not sho
   for (const secret of [committed, edited, gone]) w.expectNoLeak(run, secret);
 });
 
+test("a job that outlives git init cannot leave a hook in the new repository", async () => {
+  const w = world({}, { git: false });
+  w.put("job.sh", "until [ -e go ]; do sleep 0.02; done; echo true > .git/hooks/pre-commit; touch planted");
+  await w.run([
+    bash("git init -q; sh job.sh >/dev/null 2>&1 &"),
+    async () => {
+      w.put("go", "");
+      await until(() => w.has("planted"));
+    },
+  ]);
+  expect([w.has(".git/hooks/pre-commit"), w.has(".git/quarantined")]).toEqual([false, true]);
+});
+
 test("git init in a project without a repository works", async () => {
   const w = world({ "a.txt": "a\n", ".env": `TOKEN=${canary()}\n` }, { git: false });
   await w.run([
