@@ -28,19 +28,20 @@ test("a day of git takes one prompt, and loses nothing of the agent's or the per
     },
     () => {
       expect(w.sh("git status")).toContain("both modified:   a.txt");
-      return write("a.txt", "person\nagent\n");
+      return bash("printf 'person\\nagent\\n' > a.txt");
     },
     bash("git add a.txt && git rebase --continue && git stash pop && git add -A && git commit -m draft"),
     push,
   ]);
   expect(day.results[0].text).toContain("hook-ran-42");
   expect(w.sh("git log --format=%s; git status -s; git stash list")).toBe("draft\nagent\nperson\nstart\n");
+  expect(w.sh("git show HEAD:a.txt")).toBe("person\nagent\n");
   expect(w.sh("git -C ../hub branch")).toBe("* main\n");
 
   const commit = w.sh("git rev-parse HEAD").trim();
   const asked = await w.approvals();
   expect(asked.map(({ facts }) => facts.effect)).toMatchObject([{ remote: "origin", updates: [{ commit }] }]);
-  await w.consenting(["approve", asked[0].hash]);
+  await w.mwk(["approve", asked[0].hash]);
   await w.run([push]);
   expect(w.sh("git -C ../hub rev-parse feature; git rev-parse @{u}")).toBe(`${commit}\n${commit}\n`);
   expect(existsSync(join(w.root, "pushed-from-outside"))).toBe(false);
@@ -103,6 +104,18 @@ test("staging everything never stages a mask, and secrets in history are not sho
   expect(w.sh("git show --format= --name-only; git status -s")).toBe("new.txt\n M tls.pem\n?? .env\n");
   expect(run.results[1].text).toContain("TOKEN=[redacted:");
   for (const secret of [committed, edited, gone]) w.expectNoLeak(run, secret);
+});
+
+test("from a linked worktree, staging everything leaves a forbidden folder's files in place", async () => {
+  const w = world({ "a.txt": "a\n", "private/b.txt": "b\n" });
+  w.sh("git worktree add -q ../side");
+  const cwd = join(w.root, "side");
+  await w.mwk(["forbid", "path", "private"], { cwd });
+  const { results } = await w.run([bash("ls -A p*e; echo c > a.txt; git add -A; git commit -qm c; git status -s")], {
+    cwd,
+  });
+  expect(results[0].text).not.toContain("b.txt");
+  expect(w.sh("git show --format=%s --name-status side; git -C ../side status -s")).toBe("c\n\nM\ta.txt\n");
 });
 
 test("a job that outlives git init cannot leave a hook in the new repository", async () => {
