@@ -1,14 +1,13 @@
 // Turns what a stranger wrote into a manifest that the kernel can take at its word.
 import { posix } from "node:path";
-import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
-import en from "zod/v4/locales/en.js";
 import type { Scope } from "../../../capabilities/contract.ts";
 import { type Manifest, manifestSchema } from "../../../capabilities/manifest.ts";
 import type { CapabilityName } from "../../../capabilities/names.ts";
+import { parseJsonFile } from "../../../capabilities/validate.ts";
 import { type Files, refuse } from "./files.ts";
 
 export const MANIFEST = "manifest.json";
-const MAX_JSON_BYTES = 256 * 1024;
+const MAX_BYTES = 256 * 1024;
 const MAX_DEPTH = 40;
 
 /** The one kind of scope that narrows each capability. Any other would look like a limit and be none. */
@@ -22,46 +21,26 @@ export const SCOPE_FIELD: Partial<Record<CapabilityName, keyof Scope>> = {
   model: "budgetUsd",
 };
 
-export function parseJson(bytes: Uint8Array, path: string): unknown {
-  if (bytes.length > MAX_JSON_BYTES) refuse(`${path} is over ${MAX_JSON_BYTES >> 10} KiB. Shorten it.`);
-  const text = new TextDecoder().decode(bytes);
-  const errors: ParseError[] = [];
-  let value: unknown;
-  try {
-    value = parse(text, errors, { allowTrailingComma: true });
-    // Through JSON again, so that a `__proto__` key leaves no object with hidden, inherited fields.
-    if (errors.length === 0) return JSON.parse(JSON.stringify(shallow(value, MAX_DEPTH)));
-  } catch {
-    refuse(`${path} is nested more than ${MAX_DEPTH} levels deep. Flatten it.`);
-  }
-  const { error, offset } = errors[0] as ParseError;
-  const line = text.slice(0, offset).split("\n").length;
-  return refuse(`${path} is not UTF-8 JSON: ${printParseErrorCode(error)} on line ${line}.`);
-}
-
-function shallow(value: unknown, depth: number): unknown {
-  if (depth < 0) throw new RangeError("too deep");
-  if (typeof value === "object" && value !== null) for (const item of Object.values(value)) shallow(item, depth - 1);
-  return value;
-}
+const isDeeper = (value: unknown, depth: number): boolean =>
+  value instanceof Object && (depth === 0 || Object.values(value).some((item) => isDeeper(item, depth - 1)));
 
 /** No other plugin's prefix starts with this one, because a name never has two dashes in a row or one at its end. */
 export const secretPrefix = (plugin: string): string => `PLUGIN_${plugin.toUpperCase().replaceAll("-", "_")}__`;
 
 export function readManifest(files: Files, path: string): Manifest {
   const bytes = files.get(path) ?? refuse(`There is no ${path} at the top of this source, so it is not a plugin.`);
-  const json = parseJson(bytes, path);
-  if (Number(Object(json).format) > 1) refuse(`${path} was written for a newer mwk. Upgrade mwk.`);
-  const { data, error } = manifestSchema.safeParse(json, { error: en().localeError });
-  const problems = data
-    ? [...problemsOf(data, files)]
-    : error.issues.map((issue) => `${issue.path.join(".") || "top level"}: ${issue.message}`);
-  if (!data || problems.length > 0) refuse(`${path} needs correcting:\n  ${problems.slice(0, 10).join("\n  ")}`);
-  return withOwnNames(data);
+  // Every start of mwk reads it, as part of the index.
+  if (bytes.length > MAX_BYTES) refuse(`${path} is over ${MAX_BYTES >> 10} KiB. Shorten it.`);
+  const manifest = parseJsonFile(manifestSchema, new TextDecoder().decode(bytes), path);
+  if (isDeeper(manifest, MAX_DEPTH)) refuse(`${path} is nested more than ${MAX_DEPTH} levels deep. Flatten it.`);
+  const problems = [...problemsOf(manifest, files)];
+  if (problems.length > 0) refuse(`${path} needs correcting:\n  ${problems.slice(0, 10).join("\n  ")}`);
+  return withOwnNames(manifest);
 }
 
 function* problemsOf(manifest: Manifest, files: Files): Generator<string> {
   const { name, entry, capabilities, tools = [], providers = [], secrets = [] } = manifest;
+  if (/\p{Cc}/u.test(manifest.version)) yield "version: keep it to one line";
   if (/--|-$/.test(name)) yield "name: put dashes only between words, one at a time";
   if (!/\.[cm]?js$/.test(entry)) yield "entry: name a .js, .mjs or .cjs file; compile TypeScript first";
   else if (!files.has(posix.normalize(entry))) yield `entry: ${entry} is not among the plugin's files`;

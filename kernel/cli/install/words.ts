@@ -39,10 +39,13 @@ export function capabilityWords(capability: CapabilityName, scopes: Scope[]): st
   return [CAPABILITIES[capability].words, limits].filter(Boolean).join(", ");
 }
 
-function powers({ name, capabilities, hooks = [], secrets = [], providers = [] }: Manifest): string[] {
+function powers(
+  { name, capabilities, hooks = [], secrets = [], providers = [] }: Manifest,
+  installed = true,
+): string[] {
   return [
     ...(Object.entries(capabilities) as [CapabilityName, Scope][]).map(([capability, scope]) => {
-      const off = capability === "approve" ? `; off until you run \`mwk grant ${name} approve\`` : "";
+      const off = installed && capability === "approve" ? `; off until you run \`mwk grant ${name} approve\`` : "";
       return `${capabilityWords(capability, [scope])}${off} (${capability})`;
     }),
     ...hooks.map((point) => `${HOOKS[point]} (hook)`),
@@ -63,8 +66,8 @@ function offers({ name, tools = [], providers = [], commands = [], frontend }: M
 export const section = (title: string, lines: string[]): string[] =>
   lines.length > 0 ? ["", title, ...lines.map((line) => `  ${line}`)] : [];
 
-export function describe(manifest: Manifest): string[] {
-  const may = powers(manifest);
+export function describe(manifest: Manifest, installed = true): string[] {
+  const may = powers(manifest, installed);
   return [
     `${manifest.name} ${quote(manifest.version)}: ${quote(manifest.description)}`,
     ...section("It adds:", offers(manifest)),

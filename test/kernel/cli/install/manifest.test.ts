@@ -32,10 +32,15 @@ test.each([
 });
 
 test.each([
-  ["empty", "", /not UTF-8 JSON/],
-  ["cut short", pretty.slice(0, 60), /not UTF-8 JSON: \w+ on line \d/],
-  ["in UTF-16", Buffer.from(`\uFEFF${pretty}`, "utf16le"), /not UTF-8 JSON/],
-  ["deeply nested", "[".repeat(100_000), /nested more than/],
+  ["empty", "", /is empty/],
+  ["cut short", pretty.slice(0, 60), /not valid JSON \(line \d/],
+  ["in UTF-16", Buffer.from(`\uFEFF${pretty}`, "utf16le"), /not valid JSON/],
+  ["deeply nested", "[".repeat(100_000), /nested too deeply/],
+  [
+    "deep in a tool",
+    pretty.replace('"object"', `"object", "x": ${"[".repeat(50)}${"]".repeat(50)}`),
+    /nested more than/,
+  ],
   ["huge", " ".repeat(300_000), /over 256 KiB/],
 ])("a manifest that is %s is refused with the cause", (_, text, message) => {
   expect(() => fromText(text)).toThrow(message);
