@@ -10,6 +10,8 @@ const BLOCK_BYTES = 1 << 20;
 const CACHED_BLOCKS = 8;
 
 export class Blocks {
+  /** How many bytes this process has stored. */
+  written = 0;
   #open?: { name: string; parts: Uint8Array[]; size: number };
   /** Blocks that are named in versions but not yet on disk. */
   #unwritten = new Map<string, Buffer>();
@@ -24,6 +26,7 @@ export class Blocks {
     const blob = { block: open.name, offset: open.size, size: bytes.length };
     open.parts.push(bytes);
     open.size += bytes.length;
+    this.written += bytes.length;
     if (open.size >= BLOCK_BYTES) this.#seal();
     return blob;
   }

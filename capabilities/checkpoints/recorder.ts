@@ -1,6 +1,7 @@
 // Keeps a project's baseline current, and turns what changes during a turn into a step.
 import { join } from "node:path";
 import { tryLock } from "../../sandbox/disk.ts";
+import { look } from "../../sandbox/workspace/entries.ts";
 import { type GitState, gitOf } from "../git/mirror.ts";
 import type { Host } from "../host.ts";
 import { workspaceOf } from "../workspace.ts";
@@ -9,6 +10,8 @@ import { gitChange } from "./git-state.ts";
 import { Refresh, type Report, survey } from "./refresh.ts";
 import { type Step, Store } from "./store.ts";
 import { addChange, type Changes } from "./version.ts";
+
+const WORTH_SAVING_BYTES = 1 << 20;
 
 export interface Turn {
   id: string;
@@ -27,6 +30,7 @@ export class Recorder {
   #baseline?: Baseline;
   /** What changed since the last refresh. Absent when everything has to be looked at. */
   #changed?: Set<string>;
+  #writtenAtSave = 0;
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly host: Host) {
@@ -85,8 +89,20 @@ export class Recorder {
   }
 
   /** Does the slow part ahead of need. */
-  prepare(): Promise<unknown> {
-    return this.inOrder(() => this.refresh());
+  prepare(): Promise<void> {
+    return this.inOrder(async () => {
+      const { store } = this;
+      if (!this.#baseline) {
+        this.#baseline = store.loadBaseline();
+        // A run that ended before its copy was whole has left blocks that nothing names.
+        store.prune(this.#baseline);
+      }
+      const baseline = await this.refresh();
+      // Otherwise a run that changes nothing would leave the next one to copy it all again.
+      if (store.blocks.written - this.#writtenAtSave < WORTH_SAVING_BYTES && look(store.baselineFile)) return;
+      store.saveBaseline(baseline);
+      this.#writtenAtSave = store.blocks.written;
+    });
   }
 
   open(session: string): Promise<Turn> {

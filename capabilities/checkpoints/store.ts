@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { isAlive, makeFolder, readText, writeAtomic } from "../../sandbox/disk.ts";
+import { isAlive, readText, writeAtomic } from "../../sandbox/disk.ts";
 import { MwkError } from "../../sandbox/errors.ts";
 import { look } from "../../sandbox/workspace/entries.ts";
 import { Baseline } from "./baseline.ts";
@@ -103,6 +103,11 @@ export class Store {
     return [...baseline.blocks.keys()].every((block) => present.has(block)) ? baseline : new Baseline();
   }
 
+  saveBaseline(baseline: Baseline): void {
+    writeAtomic(this.baselineFile, baseline.format());
+    baseline.isChanged = false;
+  }
+
   /** Keeps other processes from pruning the blocks of a baseline in memory. */
   hold(baseline: Baseline | undefined): void {
     const file = join(this.folder, "held", `${process.pid}`);
@@ -116,12 +121,11 @@ export class Store {
     writeAtomic(`${file}.baseline`, baseline.format());
     writeAtomic(`${file}.json`, JSON.stringify(turn));
     if (!baseline.isChanged) return;
-    makeFolder(this.folder);
     try {
       linkSync(`${file}.baseline`, `${file}.tmp`);
       renameSync(`${file}.tmp`, this.baselineFile);
     } catch {
-      writeAtomic(this.baselineFile, baseline.format());
+      this.saveBaseline(baseline);
     }
     baseline.isChanged = false;
   }
@@ -170,7 +174,7 @@ export class Store {
       const isYoung = owner !== process.pid && isAlive(owner) && Date.now() - (stats?.mtimeMs ?? 0) < GRACE_MS;
       if (!kept.has(name) && !isYoung) rmSync(join(this.blocks.folder, name), { force: true });
     }
-    writeAtomic(this.baselineFile, baseline.format());
+    this.saveBaseline(baseline);
   }
 
   /** Whether most of what the baseline's blocks take up is no longer used, so that a fresh copy would be smaller. */

@@ -123,3 +123,19 @@ test("an added folder is covered, and a project large enough for a second thread
   expect((await w.mwk(["undo"])).code).toBe(0);
   expect(w.sh("grep -r mine . | wc -l; cat ../extra/x")).toBe("100\nextra\n");
 });
+
+test("a turn prunes the oldest steps past the limit, and can itself be undone", async () => {
+  const w = world(FILES, { git: false });
+  await turn(w, [bash("rm notes.txt")]);
+  const steps = join(
+    w.home,
+    readdirSync(w.home, { recursive: true }).find((name) => name.endsWith("checkpoints/undo")),
+  );
+  const step = readFileSync(join(steps, readdirSync(steps)[0]));
+  for (let n = 100; n < 220; n++) w.put(join(steps, `000000000000${n}-1-0.json`), step);
+  await turn(w, [bash("rm -r src")]);
+  expect(readdirSync(steps)).toHaveLength(90);
+  await w.mwk(["undo"]);
+  await w.mwk(["undo"]);
+  expect(w.text("src/a.js") + w.text("notes.txt")).toBe("one\nnotes\n");
+});

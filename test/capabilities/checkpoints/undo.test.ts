@@ -228,3 +228,13 @@ test("a damaged copy leaves the file as it is, and a newer format is refused", a
   sh(`sed -i 's/"format":1/"format":2/' ${state}/checkpoints/undo/*`);
   await expect(mwk.undo()).rejects.toThrow("newer mwk");
 });
+
+test("runs that change nothing share one copy of the project", async () => {
+  const { start, blocks } = project("echo 0 > a");
+  for (let count = 0; count < 3; count++) {
+    const mwk = start();
+    await recorderOf(mwk.host).prepare();
+    await mwk.stop();
+  }
+  expect(blocks()).toHaveLength(1);
+});
