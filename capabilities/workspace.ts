@@ -2,7 +2,7 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { MwkError } from "../sandbox/errors.ts";
-import { isInside } from "../sandbox/paths.ts";
+import { builtFile, isInside } from "../sandbox/paths.ts";
 import { classifyName, type Kind } from "../sandbox/secrets/classify.ts";
 import { childOf, look } from "../sandbox/workspace/entries.ts";
 import { hidesSecret } from "../sandbox/workspace/listing.ts";
@@ -51,6 +51,8 @@ export class Workspace {
       onEvent,
     });
     this.#special = new SpecialPaths(this.roots, host.redactor, this.#tree);
+    // The kernel loads its own code as it goes.
+    if (this.roots.some((folder) => isInside(folder, builtFile()))) this.#special.alias(builtFile(), "host-run");
     // The first prompt goes out before any scan.
     for (const folder of new Set([root, cwd])) this.#learnTopLevel(folder);
   }

@@ -6,12 +6,16 @@ import { undo } from "./undo.ts";
 
 const flag = z.optional(z.boolean());
 
-const undoOperation: Operation<"checkpoints.undo", { redo: boolean }> = {
+const undoOperation: Operation<"checkpoints.undo", { redo: boolean; byPerson: boolean }> = {
   capability: "session",
   args: z.strictObject({ redo: flag, keepEdits: flag, keepGit: flag, askOnce: flag }),
-  mutates: () => true,
+  // Modes bind the agent. A caller that may answer approvals is the person, and could change the mode anyway.
+  mutates: ({ byPerson }) => !byPerson,
   describe: ({ redo }) => (redo ? "take back the last undo" : "undo the last turn"),
-  resolve: (request, call) => ({ facts: { redo: request.redo === true }, perform: () => undo(call, request) }),
+  resolve: (request, call) => ({
+    facts: { redo: request.redo === true, byPerson: call.scopes("approve") !== undefined },
+    perform: () => undo(call, request),
+  }),
 };
 
 export default {

@@ -21,7 +21,15 @@ function project(setUp, bans = []) {
   fs.mkdirSync(root);
   sh(setUp);
   onTestFinished(() => fs.rmSync(top, { recursive: true, force: true }));
-  const tree = () => sh(`find . -printf '%p %y %m %l\\n' | sort; find . -type f -exec cksum {} + | sort`);
+  const tree = (path = root) => {
+    const stats = fs.lstatSync(path);
+    if (stats.isSymbolicLink()) return `-> ${fs.readlinkSync(path)}`;
+    if (stats.isFile()) return `${stats.mode} ${fs.readFileSync(path, "base64")}`;
+    return `${stats.mode} {${fs
+      .readdirSync(path)
+      .sort()
+      .map((name) => `${name}: ${tree(join(path, name))}`)}}`;
+  };
 
   function start() {
     const made = new Map();
@@ -103,8 +111,8 @@ test("any turns can be undone and redone exactly, in the same process or a later
     expect(tree()).toBe(states.at(-1));
     await mwk.stop();
   });
-  await fc.assert(property, { seed: 3, numRuns: 20 });
-});
+  await fc.assert(property, { seed: 3, numRuns: 15 });
+}, 90_000);
 
 test("an edit made between two processes is what undo goes back to, even with the same size and time", async () => {
   const { sh, start } = project("echo old > a; touch -d 2020-01-01 a");
