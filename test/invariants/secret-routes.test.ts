@@ -112,6 +112,8 @@ test("no secret leaves through an @-mention or /diff", async () => {
   await pty.see("/diff");
   pty.type(KEYS.enter);
   await pty.see(/\+ ?const token = "\[redacted:API_TOKEN\]"/);
+  pty.type(KEYS.ctrlD);
+  await pty.exited;
   expect(model.sent).toContain("fill-me-in");
   expectNoLeak({ sent: model.sent, output: pty.output() });
 });
