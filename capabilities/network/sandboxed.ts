@@ -122,7 +122,8 @@ export class SandboxNetwork {
       );
     }).unref();
     const listen = (number: number) => once(server.listen(number, "127.0.0.1"), "listening");
-    await listen(port).catch(() => listen(0));
+    // A port that is taken only on ::1 would still bind, and the browser's `localhost` would find the other server.
+    await listen(listeningPorts().has(port) ? 0 : port).catch(() => listen(0));
     server.on("error", () => {});
     const entry = { lease: call.lease(), port: (server.address() as AddressInfo).port };
     const close = () => {

@@ -2,10 +2,13 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, isIP, type LookupFunction, type Socket } from "node:net";
+import type { SecureContext } from "node:tls";
 import { MwkError, systemCode } from "../errors.ts";
 import { authorityOf, type Destination, destinationOf, type Environment, tunnel } from "./upstream.ts";
 
 const CONNECT_TIMEOUT_MS = 20_000;
+/** Parsing a bundle of certificates takes longer than a handshake. */
+const contexts = new WeakMap<Environment, SecureContext>();
 
 export interface Route extends Destination {
   proxy?: URL;
@@ -61,13 +64,12 @@ function direct({ host, port, addresses }: Route, what?: string): Promise<Socket
 /** TLS over `socket`. Node itself adds NODE_EXTRA_CA_CERTS; SSL_CERT_FILE is how other tools name a bundle. */
 export async function secure(socket: Socket, to: Destination, env: Environment): Promise<Socket> {
   const tls = await import("node:tls");
-  const bundles = env.SSL_CERT_FILE ? [env.SSL_CERT_FILE, env.NODE_EXTRA_CA_CERTS].flatMap(readBundle) : [];
-  const secured = tls.connect({
-    socket,
-    host: to.host,
-    servername: isIP(to.host) ? undefined : to.host,
-    ca: bundles.length ? [...tls.rootCertificates, ...bundles] : undefined,
-  });
+  if (env.SSL_CERT_FILE && !contexts.has(env)) {
+    const ca = [...tls.rootCertificates, ...[env.SSL_CERT_FILE, env.NODE_EXTRA_CA_CERTS].flatMap(readBundle)];
+    contexts.set(env, tls.createSecureContext({ ca }));
+  }
+  const servername = isIP(to.host) ? undefined : to.host;
+  const secured = tls.connect({ socket, host: to.host, servername, secureContext: contexts.get(env) });
   return settle(secured, once(secured, "secureConnect"), to);
 }
 

@@ -167,7 +167,9 @@ export class Relay {
       dial,
     });
     delete answer.headers["transfer-encoding"];
-    response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)).flushHeaders();
+    response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers));
+    // The first event of a stream may be long in coming.
+    if (!answer.headers["content-length"]) response.flushHeaders();
     pipeline(answer, response, () => {});
   }
 

@@ -41,7 +41,7 @@ function commandFor(page: string, width: number, height: number): string {
   const { check, target } = pageOf(page.trim());
   const start = `${FLAGS} --window-size=${width},${height} --user-data-dir="$dir" --screenshot="$dir/shot.png" ${target}`;
   return `(${check}
-dir=$(mktemp -d); trap 'rm -r "$dir"' EXIT
+dir=$(mktemp -d); trap 'find "$dir" -delete' EXIT
 set -- ${start}
 ${BROWSERS.map((name) => `if command -v ${name}; then ${name} "$@"`).join("\nel")}
 else exit ${EXIT.noBrowser}; fi >"$dir/log" 2>&1
