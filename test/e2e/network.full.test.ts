@@ -45,7 +45,7 @@ test.for(["127.0.0.2", "127.0.0.1"])(
     await w.run([bash("npm install --fetch-retries 0")]);
     const prompts = await w.approvals();
     expect(prompts.map(({ summary }) => summary)).toEqual([expect.stringMatching(/^Connect to /)]);
-    await w.consenting(["approve", prompts[0].hash]);
+    await w.mwk(["approve", prompts[0].hash]);
     const { results } = await w.run([
       bash("npm install"),
       bash("npm run dev --no-update-notifier", { background: true }),

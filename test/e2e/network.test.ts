@@ -64,7 +64,7 @@ test("a blocked host and a blocked port are named with how to ask, and an approv
   expect(blocked.results[1].text).toContain(`request_access {"port": ${local.port}}`);
   expect([far.accepted, local.accepted]).toEqual([0, 0]);
 
-  for (const { hash } of await w.approvals()) await w.consenting(["approve", hash]);
+  for (const { hash } of await w.approvals()) await w.mwk(["approve", hash]);
   const allowed = await w.run([getFar, askPort, getLocal, getFar, getLocal]);
   expect(allowed.results.map(({ text }) => /from-\w+/.exec(text)?.[0])).toEqual([
     "from-far",
@@ -80,7 +80,7 @@ test("a dev server outlives a rebuilt sandbox and, once approved, opens to the p
   const w = world({ "get.cjs": GET, "serve.cjs": SERVE });
   const publish = call("request_access", { publish: 4517 });
   expect((await w.run([publish])).results[0].isError).toBe(true);
-  await w.consenting(["approve", (await w.approvals())[0].hash]);
+  await w.mwk(["approve", (await w.approvals())[0].hash]);
   let url, pages;
   const { results } = await w.run([
     serve(4517),
@@ -143,7 +143,7 @@ test("a forbidden command does not run, however far down or unparsable, until th
     false,
   ]);
   expect(w.has("ran")).toBe(false);
-  await w.consenting(["approve", (await w.approvals())[0].hash]);
+  await w.mwk(["approve", (await w.approvals())[0].hash]);
   await w.run([suspend, bash("./marker")]);
   expect(w.has("ran")).toBe(true);
 });
@@ -168,4 +168,16 @@ test("web_fetch returns a page as Markdown and checks its redirect, and web_sear
   expect(requests[0].tools).not.toContain("web_fetch");
   expect([requests[2].tools, requests[2].body.messages.length]).toEqual([["web_search"], 1]);
   expect(results[2].text).toContain("zod is at version 4");
+});
+
+test("without nsenter commands still run, with no way out, and a failed connection says why", async () => {
+  const w = world();
+  const site = await webServer((_, response) => response.end());
+  w.config({ hosts: [`localhost:${site.port}`] });
+  w.sh("mkdir ../bin && for name in bwrap bash sh git; do ln -s $(command -v $name) ../bin/; done");
+  const { results } = await w.run([bash(`bash -c ': </dev/tcp/127.0.0.1/${site.port}'`)], {
+    env: { PATH: w.path("../bin") },
+  });
+  expect(results[0].text).toMatch(/refused.*nsenter is missing. Install util-linux/s);
+  expect(site.accepted).toBe(0);
 });
