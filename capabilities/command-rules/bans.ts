@@ -10,7 +10,7 @@ import { ask, deny, type Policy, type Verdict } from "../operation.ts";
 import { PRINTERS } from "./secrets.ts";
 
 const TAKES_FILES = /^(rm|rmdir|mv|cp|ln|ls|cd|tee|touch|mkdir|chmod|find|tar|zip|rsync|wc|stat|tree|du|source|\.)$/;
-const REMEDY = "Do without it, or ask the person to suspend the ban with the request_access tool.";
+const REMEDY = "Do without it, or ask the person to suspend the ban with request_access {ban, kind}.";
 
 const banned = ({ bans }: Policy, kind: BanKind) => bans.filter((ban) => ban.kind === kind).map(({ value }) => value);
 

@@ -76,25 +76,25 @@ test("a blocked host and a blocked port are named with how to ask, and an approv
   expect([far.accepted, local.accepted]).toEqual([1, 1]);
 });
 
-test("a dev server outlives a rebuilt sandbox and, once approved, opens to the person's browser", async () => {
+test("a published port outlives a rebuilt sandbox, and leads the person's browser to the dev server", async () => {
   const w = world({ "get.cjs": GET, "serve.cjs": SERVE });
   const publish = call("request_access", { publish: 4517 });
   expect((await w.run([publish])).results[0].isError).toBe(true);
   await w.mwk(["approve", (await w.approvals())[0].hash]);
-  let url, pages;
+  let pages;
   const { results } = await w.run([
-    serve(4517),
+    [bash("readlink /proc/self/ns/net"), publish],
     () => {
       w.put(".env.local", `TOKEN=${canary()}\n`);
-      return bash("node get.cjs http://localhost:4517/");
+      return [bash("readlink /proc/self/ns/net"), serve(4517), bash("node get.cjs http://localhost:4517/")];
     },
-    publish,
     async ({ results }) => {
-      url = /http:\S+/.exec(results[2].text)[0].replace("localhost", "127.0.0.1");
-      pages = await Promise.all([1, 2, 3].map(async () => (await fetch(url)).text()));
+      const url = /http:\S+/.exec(results[1].text)[0].replace("localhost", "127.0.0.1");
+      pages = await Promise.all([1, 2, 3].map(() => fetch(url).then((page) => page.text(), String)));
     },
   ]);
-  expect(results[1].text).toContain("dev-42");
+  expect(results[2].text).toContain(/net:\[\d+\]/.exec(results[0].text)[0]);
+  expect(results[4].text).toContain("dev-42");
   expect(pages).toEqual(["dev-42", "dev-42", "dev-42"]);
 });
 
@@ -136,7 +136,7 @@ test("a forbidden command does not run, however far down or unparsable, until th
     './marker\necho "',
     "sh -c ./marker",
   ];
-  const suspend = call("request_access", { ban: "marker" });
+  const suspend = call("request_access", { ban: "marker", kind: "command" });
   const { results } = await w.run([attempts.map((command) => bash(command)), suspend]);
   expect(results.map(({ text }) => text.includes('"marker" is forbidden'))).toEqual([
     ...attempts.map(() => true),
