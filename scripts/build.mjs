@@ -2,6 +2,7 @@
 import {
   chmodSync,
   copyFileSync,
+  cpSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -57,6 +58,7 @@ try {
   await libraries.build();
   writeFileSync(join(out, "lib", "package.json"), '{ "type": "commonjs" }');
   copyFileSync(join(root, "manifests/manifest.schema.json"), join(out, "manifest.schema.json"));
+  cpSync(join(root, "examples/demo"), join(out, "demo"), { recursive: true });
   chmodSync(join(out, "mwk.cjs"), 0o755);
   rmSync(dist, { recursive: true, force: true });
   renameSync(out, dist);

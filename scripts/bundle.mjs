@@ -73,10 +73,15 @@ export function bundlePlugin({ name, entry }, out) {
     name: "without-io",
     setup(build) {
       // WebAssembly is large, so it stays in files of its own, which the worker reads when they are imported.
-      build.onResolve({ filter: /\.wasm$/ }, ({ path, resolveDir }) => {
+      build.onResolve({ filter: /\.wasm$/ }, ({ path, resolveDir, namespace }) => {
+        if (namespace === "wasm") return { path, external: true };
         cpSync(require.resolve(path, { paths: [resolveDir] }), join(out, "wasm", basename(path)));
-        return { path: `wasm/${basename(path)}`, external: true };
+        return { path: `wasm/${basename(path)}`, namespace: "wasm" };
       });
+      // Imported directly, each byte would be copied as a property of the module.
+      build.onLoad({ filter: /./, namespace: "wasm" }, ({ path }) => ({
+        contents: `export default require("${path}");`,
+      }));
       build.onResolve({ filter: /^[^./]/ }, ({ path, importer }) => {
         const module = path.replace(/^node:/, "");
         if (!isBuiltin(path) || pureModules.includes(module)) return undefined;
@@ -84,7 +89,9 @@ export function bundlePlugin({ name, entry }, out) {
         const shim = join(dirname(entryPoint), "shims", `${module}.ts`);
         return existsSync(shim) ? { path: shim } : { path: module, namespace: "empty" };
       });
-      build.onLoad({ filter: /./, namespace: "empty" }, () => ({ contents: "module.exports = {};" }));
+      build.onLoad({ filter: /./, namespace: "empty" }, ({ path }) => ({
+        contents: `module.exports = ${path === "process" ? "globalThis.process" : "{}"};`,
+      }));
     },
   };
   return bundle({

@@ -6,9 +6,13 @@ import { importSource, root } from "./bundle.mjs";
 const source = await importSource(`
   export { toJSONSchema } from "zod/mini";
   export { manifestSchema } from "./capabilities/manifest.ts";
+  export { eventSchema } from "./capabilities/session/events.ts";
 `);
 
-const published = { "manifests/manifest.schema.json": source.manifestSchema };
+const published = {
+  "manifests/manifest.schema.json": source.manifestSchema,
+  "docs/events.schema.json": source.eventSchema(),
+};
 
 for (const [path, schema] of Object.entries(published)) {
   const text = `${JSON.stringify(source.toJSONSchema(schema), null, 2)}\n`;

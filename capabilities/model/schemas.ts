@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import type { Message, ModelEvent, ModelReply, Part } from "../contract.ts";
 
 const count = z.number().check(z.nonnegative());
-const usage = z.object({
+export const usageSchema = z.object({
   input: count,
   output: count,
   cacheRead: count,
@@ -40,10 +40,10 @@ export const messageSchema: z.ZodMiniType<Message> = z.discriminatedUnion("role"
 export const replySchema: z.ZodMiniType<ModelReply> = z.object({
   content: assistantParts,
   stop: z.enum(["end", "tool_use", "length", "refusal"]),
-  usage: z.optional(usage),
+  usage: z.optional(usageSchema),
 });
 
 export const modelEventSchema: z.ZodMiniType<ModelEvent> = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["text", "thinking"]), text: z.string() }),
-  z.object({ type: z.literal("usage"), usage }),
+  z.object({ type: z.literal("usage"), usage: usageSchema }),
 ]);

@@ -11,6 +11,7 @@ import { ask, deny, type Family, type Operation, plain } from "../operation.ts";
 import { sandboxOf } from "../sandbox.ts";
 import { untilAborted } from "../waiting.ts";
 import { listCommands, runCommand } from "./commands.ts";
+import { reportSchema } from "./events.ts";
 import { checkFolder, createSequel, openSession } from "./open.ts";
 import { questionsOf } from "./questions.ts";
 import { turnsOf } from "./turn.ts";
@@ -91,15 +92,6 @@ const propose: Operation<"session.propose", { plan: string; bySubAgent: boolean 
   }),
 };
 
-const report = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("notice"), level: z.enum(["info", "warning"]), text }),
-  z.object({ type: z.literal("retry"), attempt: z.int(), delayMs: z.number(), reason: text }),
-  z.object({
-    type: z.literal("todos"),
-    items: z.array(z.object({ text, status: z.enum(["pending", "active", "done"]) })).check(z.maxLength(200)),
-  }),
-]);
-
 export default {
   "session.info": plain<"session.info">("session", none, (_, call) => infoOf(call)),
   "session.open": plain<"session.open">(
@@ -168,7 +160,7 @@ export default {
       return host.redacted({ answer });
     },
   ),
-  "session.report": plain<"session.report">("person", report, (event, { host, session, context, plugin }) => {
+  "session.report": plain<"session.report">("person", reportSchema, (event, { host, session, context, plugin }) => {
     // Foreign code cannot pass its words off as mwk's.
     if (plugin.installed && event.type === "notice") event.text = `[${plugin.manifest.name}] ${event.text}`;
     session.publish({ ...host.redacted(event), agent: context.agent });

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { exitCodeOf, MwkError, toFailure } from "../../sandbox/errors.ts";
 import { beginTurn } from "../checkpoints/turn.ts";
-import type { Part, TurnResult } from "../contract.ts";
+import type { Failure, Part, TurnResult } from "../contract.ts";
 import type { Call, Host, Narrowing, PluginInfo, Session } from "../host.ts";
 import { validate } from "../validate.ts";
 import { workspaceOf } from "../workspace.ts";
@@ -32,6 +32,13 @@ export async function runAgent(call: Call, content: Part[], narrowing: Narrowing
     await call.invoke(agentOf(call.host), "turn", args, narrowing),
     "Bad answer from the agent",
   );
+}
+
+export function failedTurn(error: Failure): TurnResult {
+  const exitCode = exitCodeOf(error);
+  return error.code === "cancelled"
+    ? { stop: "interrupted", text: "", exitCode }
+    : { stop: "error", text: "", error, exitCode };
 }
 
 /** A session's turns: one at a time. */
@@ -101,11 +108,7 @@ class Turns {
         const text = await runAgent(call, [...this.takeSteering(), ...content], { signal });
         return { stop: "done", text, exitCode: 0 };
       } catch (thrown) {
-        const error = host.redacted(toFailure(signal.aborted ? signal.reason : thrown));
-        const exitCode = exitCodeOf(error);
-        return error.code === "cancelled"
-          ? { stop: "interrupted", text: "", exitCode }
-          : { stop: "error", text: "", error, exitCode };
+        return failedTurn(host.redacted(toFailure(signal.aborted ? signal.reason : thrown)));
       } finally {
         this.closeSteering();
         await checkpoint.end().catch((error) => {

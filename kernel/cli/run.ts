@@ -6,7 +6,7 @@ import { savedSessions } from "../../capabilities/conversation/log.ts";
 import { chosenModel, providersOf } from "../../capabilities/model/providers.ts";
 import { MODES } from "../../capabilities/names.ts";
 import { createSequel, openSession } from "../../capabilities/session/open.ts";
-import { agentOf, turnsOf } from "../../capabilities/session/turn.ts";
+import { agentOf, failedTurn, turnsOf } from "../../capabilities/session/turn.ts";
 import { frame } from "../../capabilities/tools/frame.ts";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
 import { builtFile } from "../../sandbox/paths.ts";
@@ -71,6 +71,15 @@ function startForRequest(cli: KernelCall): void {
   for (const plugin of [agentOf(cli.host), provider]) if (plugin) cli.host.supervisor.start(plugin).catch(() => {});
 }
 
+/** Runs the launch prompt, which may be a plugin's slash command. */
+async function submit(cli: KernelCall, typed: string): Promise<void> {
+  const [, name = "", input = ""] = /^\/([\w:.-]+)(?:\s+(.*))?$/s.exec(typed) ?? [];
+  const isCommand = name && (await cli.call("session.commands", {})).some((command) => command.name === name);
+  const { prompt, text = "" } = isCommand ? await cli.call("session.command", { name, input }) : { prompt: typed };
+  if (prompt) await cli.call("session.prompt", { content: [{ type: "text", text: prompt }] });
+  else cli.session.publish({ type: "turn_end", stop: "done", text, exitCode: 0 });
+}
+
 /** Resolves with an exit code when a signal should end the run. The first Ctrl-C only interrupts the turn. */
 function untilSignalled(session: LiveSession): Promise<number> {
   let interrupted = false;
@@ -111,10 +120,10 @@ export const main = reportingErrors(async (args, spareWorkers) => {
     if (prompt) {
       const cli = kernel.actAs(COMMAND_LINE, session);
       startForRequest(cli);
-      const turn = cli.call("session.prompt", { content: [{ type: "text", text: prompt }] });
+      const turn = submit(cli, prompt);
       // A front end that only prints has nothing to show before the first request has left.
       if (name === "print") await Promise.race([thinking, turn]);
-      else turn.catch(() => {});
+      else turn.catch((error) => session.publish({ type: "turn_end", ...failedTurn(toFailure(error)) }));
     }
     const launch = { prompted: prompt !== "", json: flags.json ?? false, version: VERSION };
     const code = await Promise.race([kernel.launchFrontend(frontend, session, launch), signalled]);

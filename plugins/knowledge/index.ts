@@ -1,9 +1,11 @@
 import { type Context, definePlugin, fail, type Kernel } from "../sdk/index.ts";
 import { findDocuments } from "./documents.ts";
-import { numbered, recall, revise } from "./memory.ts";
+import { createReviser, numbered, recall } from "./memory.ts";
 
 const INIT = `Write or improve AGENTS.md at the root of this project: the notes that a coding agent needs on its first day.
 Read the README, the build files and some of the code first. Give the exact commands to set up, build, lint and test (one test too), the layout, and the conventions that cannot be guessed. Run each command that is safe to run before you write it down. Keep what an existing file has right. Stay under 60 lines, with no general advice.`;
+
+const revise = createReviser();
 
 async function context(kernel: Kernel): Promise<string> {
   const [skills, memories] = await Promise.all([findDocuments(kernel, "skills"), recall(kernel)]);

@@ -12,7 +12,7 @@ export const numbered = (memories: string[]): string =>
   memories.map((text, index) => `${index + 1}. ${text}`).join("\n");
 
 /** Removes the memory with the number `forget`, adds `text`, and returns them all. */
-export async function revise(kernel: Kernel, { text, forget }: { text?: string; forget?: number }): Promise<string[]> {
+async function revise(kernel: Kernel, { text, forget }: { text?: string; forget?: number }): Promise<string[]> {
   const before = await recall(kernel);
   if (forget !== undefined && !before[forget - 1]) fail("invalid", `There is no memory ${forget}.`);
   const added = text?.replace(/\s+/g, " ").trim();
@@ -25,4 +25,14 @@ export async function revise(kernel: Kernel, { text, forget }: { text?: string; 
     );
   await kernel.call("storage.set", { key: KEY, value });
   return after;
+}
+
+/** `revise`, one call at a time: a reply's calls may run side by side. */
+export function createReviser(): typeof revise {
+  let last: Promise<unknown> = Promise.resolve();
+  return (kernel, change) => {
+    const next = last.then(() => revise(kernel, change));
+    last = next.catch(() => {});
+    return next;
+  };
 }
