@@ -11,3 +11,7 @@ if [ ${#wanted[@]} -gt 0 ]; then
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${wanted[@]}"
 fi
+
+# Kept apart from mwk's own packages: this server needs TypeScript 5, whose `tsc` would displace the compiler's.
+npm install --silent --no-audit --no-fund --prefix "$(dirname "$0")/../node_modules/.cache/language-servers" \
+  typescript@5 typescript-language-server@5 pyright@1

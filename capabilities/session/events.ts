@@ -4,11 +4,10 @@ import type { SessionEvent } from "../contract.ts";
 import { usageSchema } from "../model/schemas.ts";
 import { MODES, THINK_LEVELS } from "../names.ts";
 
-const { optional } = z;
 const text = z.string().check(z.maxLength(100_000));
 
 const event = <Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) =>
-  z.object({ type: z.literal(type), agent: optional(z.string()), ...shape });
+  z.object({ type: z.literal(type), agent: z.optional(z.string()), ...shape });
 
 const reports = [
   event("notice", { level: z.enum(["info", "warning"]), text }),
@@ -31,9 +30,9 @@ export function eventSchema(): z.ZodMiniType<SessionEvent> {
         project: string,
         cwd: string,
         mode: z.enum(MODES),
-        model: optional(string),
-        think: optional(z.enum(THINK_LEVELS)),
-        noSandbox: optional(string),
+        model: z.optional(string),
+        think: z.optional(z.enum(THINK_LEVELS)),
+        noSandbox: z.optional(string),
         busy: boolean,
       }),
     }),
@@ -41,20 +40,20 @@ export function eventSchema(): z.ZodMiniType<SessionEvent> {
     event("text", { text: string }),
     event("thinking", { text: string }),
     event("usage", {
-      usage: optional(usageSchema),
-      usd: optional(number),
-      context: optional(number),
-      contextWindow: optional(number),
+      usage: z.optional(usageSchema),
+      usd: z.optional(number),
+      context: z.optional(number),
+      contextWindow: z.optional(number),
       total: z.object({ usd: number, unpricedCalls: number, tokens: number, steps: number }),
     }),
     event("tool_start", { id: string, name: string, args: z.record(string, z.unknown()) }),
     event("tool_output", { id: string, text: string }),
-    event("tool_end", { id: string, name: string, text: string, isError: boolean, diff: optional(string) }),
+    event("tool_end", { id: string, name: string, text: string, isError: boolean, diff: z.optional(string) }),
     event("approval_pending", { hash: string, summary: string, waiting: boolean }),
     event("turn_end", {
       stop: z.enum(["done", "interrupted", "error"]),
       text: string,
-      error: optional(z.object({ code: z.enum(ERROR_CODES), message: string, retryAfterMs: optional(number) })),
+      error: z.optional(z.object({ code: z.enum(ERROR_CODES), message: string, retryAfterMs: z.optional(number) })),
       exitCode: number,
     }),
   ]);
