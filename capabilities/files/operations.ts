@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import { MwkError } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
+import { quarantineOf } from "../commands/quarantine.ts";
 import type { ArgsOf, ResultOf } from "../contract.ts";
 import type { Call } from "../host.ts";
 import type { Family, Operation, Plan } from "../operation.ts";
@@ -94,6 +95,7 @@ function planWrite(
     detail: () => ({ kind: "diff", text: diff() }),
     cost: { bytes_written: written(args), files: [path] },
     perform() {
+      if (place.kinds.includes("host-run") || place.kinds.includes("assistant")) quarantineOf(call.host).approve(path);
       if (hash !== before) store(location, bytes);
       call.record("lineage", { path, hash, ...(before && { replaces: before }) });
       const isSmall = Math.max(bytes.length, view.bytes.length) <= MAX_COURTESY_DIFF_BYTES;
