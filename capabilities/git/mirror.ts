@@ -39,7 +39,10 @@ export class Git {
     return this.sandboxed.beforeCommand(call, command, isBackground);
   }
 
-  /** Imports what the command did, and returns notes for the model. `jobs`: some of its processes live on. */
+  /**
+   * Imports what the command did, and returns notes for the model. Call it after the workspace's `sync`.
+   * `jobs`: some process of the session's sandboxes lives on.
+   */
   afterCommand(call: Call, jobs: boolean): Promise<string[]> {
     return this.sandboxed.afterCommand(call, jobs);
   }

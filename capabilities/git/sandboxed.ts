@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { MwkError } from "../../sandbox/errors.ts";
 import { type Config, formatConfig, pickSettings } from "../../sandbox/git/config.ts";
 import { asPatternsFromAnyTop } from "../../sandbox/git/excludes.ts";
+import { peek } from "../../sandbox/git/folder.ts";
 import { HELPERS, REQUESTS, TOOLS } from "../../sandbox/git/helpers.ts";
 import type { Mirror, Surroundings } from "../../sandbox/git/mirror.ts";
 import { excludesFile, loadSettings, readFile } from "../../sandbox/git/person.ts";
@@ -50,7 +51,7 @@ export class SandboxedGit {
   private queue: Promise<unknown> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private notes = new Set<string>();
-  private found = { revision: -1, workTrees: [] as string[] };
+  private found = { revision: -1, workTrees: [] as string[], unlistable: [] as string[] };
   private covered = { revision: -1, masked: [] as readonly Masked[] };
   /** Whether a sandbox may have been at work since the last exchange. */
   private sandboxRan = false;
@@ -79,16 +80,18 @@ export class SandboxedGit {
     for (const note of notes) this.notes.add(note);
   }
 
-  private workTrees(): string[] {
+  private scanned(): { workTrees: string[]; unlistable: string[] } {
     const workspace = workspaceOf(this.host);
-    if (this.found.revision !== workspace.revision) {
-      const entries = [...workspace.special().keys()].filter((path) => basename(path) === ".git");
-      this.found = {
-        revision: workspace.revision,
-        workTrees: [...this.host.project.writable, ...entries.map((path) => dirname(path))],
-      };
-    }
-    return this.found.workTrees;
+    if (this.found.revision === workspace.revision) return this.found;
+    const special = [...workspace.special()];
+    const workTrees = special.flatMap(([path]) => (basename(path) === ".git" ? dirname(path) : []));
+    const isUnlistable = (path: string) => ((peek(path)?.mode ?? 0) & 0o500) === 0o100;
+    this.found = {
+      revision: workspace.revision,
+      workTrees: [...this.host.project.writable, ...workTrees],
+      unlistable: special.flatMap(([path, { isDirectory }]) => (isDirectory && isUnlistable(path) ? path : [])),
+    };
+    return this.found;
   }
 
   /** Repositories that a command makes for itself get the person's identity too. */
@@ -123,7 +126,9 @@ export class SandboxedGit {
   private async exchange(masked = this.covered.masked): Promise<void> {
     const { repositories } = this;
     if (this.isClosed) return;
-    this.note(repositories.survey(this.workTrees(), this.sandboxRan, this.isBusy()));
+    const { workTrees, unlistable } = this.scanned();
+    const { sandboxRan } = this;
+    this.note(repositories.survey(workTrees, sandboxRan, this.isBusy()));
     this.sandboxRan = this.isBusy();
     if (!this.isReady) {
       this.note(await this.shelf.recover(this.around, (commonDir) => repositories.mirrors.has(commonDir)));
@@ -138,6 +143,8 @@ export class SandboxedGit {
       this.covered = { revision: repositories.revision, masked };
     }
     await this.syncMirrors(() => true);
+    if (!sandboxRan || !unlistable.length) return;
+    this.note(repositories.survey(repositories.submodulesIn(unlistable), true, this.isBusy()));
   }
 
   private async syncMirrors(isWanted: (mirror: Mirror) => boolean): Promise<void> {
@@ -201,9 +208,13 @@ export class SandboxedGit {
 
   async beforeCommand(call: Call, command: string, isBackground: boolean): Promise<void> {
     if (!isBackground) this.foreground.add(call);
-    this.sessionOf(call.session).requests.running.set(call, new Map());
-    // A command that never starts is not reported back.
-    call.signal.addEventListener("abort", () => this.forget(call));
+    const state = this.sessionOf(call.session);
+    state.requests.running.set(call, new Map());
+    call.signal.addEventListener("abort", () => {
+      // A command that never started is not reported back. One that did may not have died yet.
+      if (state.requests.running.has(call)) state.hasJobs = true;
+      this.forget(call);
+    });
     this.sandboxRan = true;
     this.shelf.showLife();
     this.timer ??= setInterval(() => this.poll(), POLL_MS).unref();
@@ -227,7 +238,7 @@ export class SandboxedGit {
     const state = this.sessions.get(call.session);
     this.forget(call);
     if (state) state.hasJobs = jobs;
-    await this.catchUp();
+    await this.inTurn(() => this.exchange());
     const notes = [...this.notes];
     this.notes.clear();
     return notes;

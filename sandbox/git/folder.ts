@@ -1,5 +1,6 @@
 // The files of a git directory. In one that a sandbox can write, no link is ever followed.
 import {
+  chmodSync,
   closeSync,
   constants,
   type Dirent,
@@ -23,6 +24,8 @@ import { basename, dirname, join } from "node:path";
 import { MwkError, systemCode } from "../errors.ts";
 
 const { O_APPEND, O_CREAT, O_DIRECTORY, O_EXCL, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
+/** Linux only, as sandboxes are. */
+const O_PATH = 0o10000000;
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 const ABSENT = ["ENOENT", "ENOTDIR", "ELOOP", "ENXIO"];
 
@@ -38,6 +41,14 @@ function unless<T>(expected: string[], work: () => T): T | undefined {
 
 export const peek = (path: string): Stats | undefined =>
   unless([...ABSENT, "EACCES"], () => lstatSync(path, { throwIfNoEntry: false }));
+
+/** A sandbox runs as the same user, and could take away the permissions that the kernel needs. */
+function openFolder(path: string, stats = peek(path)): number {
+  const fd = openSync(path, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  const isLocked = stats?.isDirectory() && (stats.mode & 0o700) !== 0o700;
+  if (isLocked) unless(["EPERM", "EROFS"], () => chmodSync(`/proc/self/fd/${fd}`, fstatSync(fd).mode | 0o700));
+  return fd;
+}
 
 /** Differs whenever a file was replaced or written. A rename leaves it alone. */
 const versionOf = (stats: Stats): string => `${stats.ino}:${stats.mtimeMs}:${stats.size}`;
@@ -98,7 +109,7 @@ export class Folder {
       mkdirSync(path, { recursive: true });
       return use(path);
     }
-    let fd = openSync(this.root, O_RDONLY | O_DIRECTORY);
+    let fd = openFolder(this.root);
     try {
       for (const part of join(this.prefix, name).split("/")) {
         if (part === "." || part === "") continue;
@@ -110,11 +121,11 @@ export class Folder {
           if (stats) unlinkSync(path);
           unless(["EEXIST"], () => mkdirSync(path));
         }
-        const next = openSync(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+        const next = openFolder(path, stats);
         closeSync(fd);
         fd = next;
       }
-      return unless(create ? [] : ABSENT, () => use(`/proc/self/fd/${fd}`));
+      return unless(create ? [] : [...ABSENT, "EACCES"], () => use(`/proc/self/fd/${fd}`));
     } finally {
       closeSync(fd);
     }
@@ -124,9 +135,13 @@ export class Folder {
     return this.inside(dirname(name), create, (folder) => use(`${folder}/${basename(name)}`));
   }
 
-  /** Only tells what is there, so the way to it needs no care. */
+  /** Only tells what is there, so the way to it needs no care unless it is barred. */
   stats(name: string): Stats | undefined {
-    return peek(`${this.path}/${name}`);
+    try {
+      return lstatSync(`${this.path}/${name}`, { throwIfNoEntry: false });
+    } catch (error) {
+      return this.hostile && systemCode(error) === "EACCES" ? this.at(name, false, peek) : undefined;
+    }
   }
 
   version(name: string): string | undefined {

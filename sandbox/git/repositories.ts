@@ -4,10 +4,11 @@ import { dirname, join, relative, resolve } from "node:path";
 import { isInside } from "../paths.ts";
 import { adopt } from "./adopt.ts";
 import { Folder, peek, Watch } from "./folder.ts";
+import { GITLINK, parseIndex, shownPath } from "./index-file.ts";
 import { Mirror, type Surroundings } from "./mirror.ts";
 import { blobIds } from "./objects.ts";
 import type { Tree } from "./pass.ts";
-import { type Checkout, locate, pointerTarget, pointsBack, real } from "./repository.ts";
+import { type Checkout, hashOf, locate, ownConfig, pointerTarget, pointsBack, real } from "./repository.ts";
 import type { Mount } from "./run.ts";
 import type { Shelf } from "./shelf.ts";
 import { lentAt, lentObjects } from "./transfer.ts";
@@ -156,10 +157,14 @@ export class Repositories {
       this.vet(path, entry.vetted);
       entry.awaitsMirror = this.roots.includes(workTree);
     } else if (!stats.isFile() || !this.acceptsPointer(workTree, entry)) {
-      const name = `git-${QUARANTINE}-${Date.now()}`;
-      this.inProject(workTree)?.move(".git", name);
-      this.notes.push(`${path} led to a git directory that is not its own, so it was renamed to ${name}.`);
+      this.disarm(workTree, "led to a git directory that is not its own");
     }
+  }
+
+  private disarm(workTree: string, why: string): void {
+    const name = `git-${QUARANTINE}-${Date.now()}`;
+    this.inProject(workTree)?.move(".git", name);
+    this.notes.push(`${join(workTree, ".git")} ${why}, so it was renamed to ${name}.`);
   }
 
   private forget(workTree: string, { checkout, cover }: Entry): void {
@@ -199,7 +204,14 @@ export class Repositories {
       const folder = stats.isDirectory() && this.inProject(join(workTree, ".git"));
       if (!isSuspect && !known) this.takeAsPersons(workTree, entry, stats);
       else if (!isSuspect && folder && isPersonalised(folder, [...this.mirrors.keys()])) this.promote(workTree, entry);
-      else this.takeAsSandboxes(workTree, entry, stats);
+      else {
+        try {
+          this.takeAsSandboxes(workTree, entry, stats);
+        } catch (error) {
+          this.disarm(workTree, `could not be checked (${(error as Error).message})`);
+          continue;
+        }
+      }
       if (entry.awaitsMirror && !sandboxRuns) this.promote(workTree, entry);
       this.entries.set(workTree, entry);
     }
@@ -212,6 +224,15 @@ export class Repositories {
 
   checkouts(): Checkout[] {
     return [...this.entries.values()].flatMap(({ checkout }) => checkout ?? []);
+  }
+
+  /** The submodules that the indexes list in these folders. Git would enter them, although no scan can find them. */
+  submodulesIn(unlistable: readonly string[]): string[] {
+    return this.checkouts().flatMap(({ workTree, gitDir, commonDir }) => {
+      const entries = parseIndex(new Folder(gitDir).read("index")?.bytes, hashOf(ownConfig(commonDir)));
+      const paths = entries.filter(({ mode }) => mode === GITLINK).map(({ path }) => join(workTree, shownPath(path)));
+      return paths.filter((path) => unlistable.some((folder) => isInside(folder, path)));
+    });
   }
 
   /** Tells each mirror its work trees and what is covered in them. */

@@ -74,16 +74,26 @@ export class Shelf {
         const kept = join(this.all.path, basename(other.path).replace("run", "unsaved"));
         renameSync(other.path, kept);
         notes.push(`Git work of an earlier run could not be imported. It is kept in ${kept}.`);
-      } else this.all.remove(basename(other.path));
+      } else this.remove(other);
       release();
     }
     return notes;
   }
 
+  private remove(run: Folder): void {
+    const name = basename(run.path);
+    try {
+      this.all.remove(name);
+    } catch {
+      // Whatever a sandbox has made impossible to remove must not stop every later run.
+      this.all.move(name, name.replace("run", "junk"));
+    }
+  }
+
   /** Unless it holds work that the next run should import, the folder goes. */
   close(unsaved: boolean): void {
     try {
-      if (!unsaved) this.all.remove(basename(this.folder.path));
+      if (!unsaved) this.remove(this.folder);
     } finally {
       this.release?.();
     }

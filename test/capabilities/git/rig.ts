@@ -90,6 +90,7 @@ export function rig(setUp = FIRST_COMMIT) {
         for (const stream of [child.stdout, child.stderr]) stream.on("data", collect);
         const code = await new Promise((resolve) => child.on("close", resolve));
         await meanwhile?.();
+        await workspaceOf(host).sync();
         return { code, output: output.trim(), notes: await git.afterCommand(call, false) };
       },
       /** The command's output, if it succeeds and leaves the kernel nothing to remark on. */

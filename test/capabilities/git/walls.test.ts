@@ -73,6 +73,17 @@ test("the person's git push cannot be sent to a repository whose hooks the sandb
   expect(isMarked()).toBe(false);
 });
 
+test("taking permissions away does not keep a new repository from being vetted", async () => {
+  const { sh, start, mark, isMarked } = withMarker();
+  const agent = start();
+  await agent.run(`for d in new shut/in; do (mkdir -p $d && cd $d && ${FIRST_COMMIT}); git add $d
+    git -C $d config core.fsmonitor ${mark}; cp ${mark} $d/.git/hooks/pre-commit; chmod 100 $d/.git/hooks $d/.git; done
+    chmod 100 shut; chmod 0 .git/refs/heads .git`);
+  sh("git status; git -C new commit -q --allow-empty -m later");
+  expect(isMarked()).toBe(false);
+  expect(await agent.ok("git log --format=%s")).toBe("first");
+});
+
 test("a pointer or an alternate does not bring another repository into the sandbox", async () => {
   const { start, top, sh } = rig(
     `${FIRST_COMMIT} && mkdir ../other && cd ../other && git init -q && git commit -q --allow-empty -m private`,
