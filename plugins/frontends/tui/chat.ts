@@ -189,7 +189,9 @@ export class Chat {
     if (!event.agent) this.track(event);
     await this.ui.transcript.show(event);
     if (event.type !== "turn_end" || event.agent) return;
+    const unsent = event.stop !== "done" && this.queued.length > 0;
     this.showQueued();
+    if (unsent) this.ui.transcript.note("The model will read that with your next message.");
     this.turn?.end();
   }
 
