@@ -83,7 +83,8 @@ class Terminal {
   private enterRaw(): void {
     process.stdin.setRawMode(true);
     this.raw = true;
-    process.on("exit", this.leaveRaw);
+    // The monitor comes before a crash is reported, so that the report lands on a restored terminal.
+    process.on("exit", this.leaveRaw).on("uncaughtExceptionMonitor", this.leaveRaw);
     for (const name of FATAL_SIGNALS) process.prependListener(name, this.onSignal);
     writeSync(1, ENTER_RAW);
   }
@@ -91,7 +92,7 @@ class Terminal {
   private readonly leaveRaw = (): void => {
     if (!this.raw) return;
     this.raw = false;
-    process.off("exit", this.leaveRaw);
+    process.off("exit", this.leaveRaw).off("uncaughtExceptionMonitor", this.leaveRaw);
     for (const name of FATAL_SIGNALS) process.off(name, this.onSignal);
     try {
       writeSync(1, LEAVE_RAW + ERASE_BELOW);

@@ -178,13 +178,9 @@ async function benchEcho() {
         draft = "";
       }
       draft += String.fromCharCode(97 + (delays.length % 26));
-      const echoed = new Promise((done) => {
-        const look = (text) => text.includes(` ${draft}\x1b[0m`) && done(pty.child.stdout.off("data", look));
-        pty.child.stdout.prependListener("data", look);
-      });
       const start = performance.now();
       pty.type(draft.at(-1));
-      await echoed;
+      await pty.see(() => pty.screen().includes(`› ${draft}\n`));
       delays.push(performance.now() - start);
     }
     const shown = [0.5, 0.99, 1].map((share) => `p${share * 100} ${percentile(delays, share).toFixed(1)} ms`);

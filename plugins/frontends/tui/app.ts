@@ -42,7 +42,6 @@ class App implements Ui {
   private started?: Promise<void>;
   private away = false;
   private leaving = false;
-  private used = false;
   quit = () => {};
 
   constructor(private readonly context: Context) {
@@ -81,7 +80,7 @@ class App implements Ui {
         reading.then(resolve, reject);
       });
       const id = this.chat.info?.id;
-      if (this.used && id) this.screen.print(["", style.dim(`To continue this session: mwk --resume ${oneLine(id)}`)]);
+      if (this.chat.saved && id) this.screen.print(["", style.dim(`To continue this session: mwk --resume ${oneLine(id)}`)]);
       this.away = true;
       this.screen.release();
       await this.screen.flushed();
@@ -94,10 +93,12 @@ class App implements Ui {
 
   private async start({ prompted, version }: Launch, signal: AbortSignal): Promise<void> {
     const { context, chat } = this;
-    this.used = prompted;
     this.screen.print([`${style.bold("mwk")} ${style.dim(`${version} · /help lists commands and keys`)}`]);
     await this.screen.flushed();
-    answerApprovals(context, this.dialogs, signal, this.fail).catch((error) => signal.aborted || this.fail(error));
+    answerApprovals(context, this.dialogs, signal, this.fail).catch((error) => {
+      this.transcript.approvesElsewhere = true;
+      if (!signal.aborted) this.fail(error);
+    });
     const remembering = loadHistory(context).then((entries) => {
       for (const entry of entries) this.composer.remember(entry);
     });
@@ -162,7 +163,6 @@ class App implements Ui {
       this.composer.restore(text);
       return firstRun({ ui: this, chat });
     }
-    this.used = true;
     chat.send(text);
   }
 

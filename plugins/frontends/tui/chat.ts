@@ -12,6 +12,8 @@ const MAX_MENTIONS = 20;
 export class Chat {
   info?: SessionInfo;
   meter: Meter = {};
+  /** It has messages, so it can be resumed or forked. */
+  saved = false;
   /** Typed during a turn, and not yet seen by the model. */
   readonly queued: string[] = [];
   readonly activity: Activity;
@@ -45,6 +47,7 @@ export class Chat {
     const history = replay ? kernel.call("session.history", { limit: REPLAYED_ENTRIES }) : Promise.resolve([]);
     this.showing = history
       .then((entries) => {
+        this.saved ||= entries.length > 0;
         if (entries.length === REPLAYED_ENTRIES) ui.transcript.note("Earlier messages are saved, but not shown.");
         return ui.transcript.replay(entries);
       })
@@ -70,7 +73,7 @@ export class Chat {
     await old.call("session.close", {});
     await this.set({ mode, think, ...(model !== opened.session.model && { model }) });
     this.meter = which.fork ? { ...this.meter, total: undefined } : {};
-    if (!which.fork) this.carried = [];
+    if (!which.fork) [this.carried, this.saved] = [[], false];
     announce();
     await this.attach({ replay: which.resume !== undefined });
   }
@@ -178,7 +181,7 @@ export class Chat {
       };
     });
     this.turn = { ended, end };
-    this.stepEnded = false;
+    [this.stepEnded, this.saved] = [false, true];
     this.activity.start();
     this.ui.screen.draw();
     return this.turn;

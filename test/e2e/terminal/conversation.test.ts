@@ -111,7 +111,7 @@ test("@path and !command go through the guard and the sandbox, and reach the mod
   const w = world({ "src/Price List.txt": "ten apples\n", "dot.png": PIXEL, ".gitignore": ".env\n" });
   w.put(".env", `TOKEN=${secret}\n`);
   const tui = await chat(w, ["Seen."]);
-  tui.send("!cat .env; echo ran$((1+1))");
+  tui.send("!grep -r TOKEN .; echo ran$((1+1))");
   await tui.settled("│ ran2");
   tui.type("see @price");
   await tui.see("src/Price List.txt");

@@ -5,7 +5,7 @@ import { KEYS, openPty } from "../../support/pty.ts";
 import { MODEL, MWK, sse } from "../../support/world.ts";
 
 /** Starts mwk in a pseudo-terminal. `ready` is what it shows once it has started. */
-export async function open(w, args = [], { env = {}, ready = "% context", ...size } = {}) {
+export async function open(w, args = [], { env = {}, ready = " · sandbox · ", ...size } = {}) {
   const pty = openPty([process.execPath, MWK, ...args], { cwd: w.cwd, env: { ...w.env, ...env }, ...size });
   onTestFinished(() => pty.close());
   const onScreen = (text) => pty.see(() => pty.screen().includes(text));

@@ -23,6 +23,7 @@ export async function resume({ ui, chat }: Scene, input: string): Promise<void> 
 }
 
 export async function fork({ ui, chat }: Scene): Promise<void> {
+  if (!chat.saved) return ui.transcript.note("This session is empty, so there is nothing to fork.");
   const id = chat.info?.id;
   await chat.open({ fork: id }, () => ui.transcript.note(`This is now a copy. /continue ${id} goes back.`));
 }

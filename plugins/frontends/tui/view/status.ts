@@ -16,10 +16,12 @@ export function cost({ usd, unpricedCalls }: Spend): string {
   return usd > 0 ? `${known} + unknown` : "cost unknown";
 }
 
-function contextUsed({ context = 0, contextWindow }: Meter): string {
-  if (!contextWindow && context > 0) return style.dim(`${(context / 1000).toFixed(1)}k context`);
-  const percent = contextWindow ? Math.ceil((100 * context) / contextWindow) : 0;
-  return (percent >= 80 ? style.yellow : style.dim)(`${percent}% context`);
+/** Nothing until the model has said: a resumed session is not empty. */
+function contextUsed({ context, contextWindow }: Meter): string[] {
+  if (!context) return [];
+  if (!contextWindow) return [style.dim(`${(context / 1000).toFixed(1)}k context`)];
+  const percent = Math.ceil((100 * context) / contextWindow);
+  return [(percent >= 80 ? style.yellow : style.dim)(`${percent}% context`)];
 }
 
 export function statusLine(session: SessionInfo, meter: Meter, width: number): string {
@@ -27,7 +29,7 @@ export function statusLine(session: SessionInfo, meter: Meter, width: number): s
   const think = session.think && session.think !== "off" ? ` (${session.think})` : "";
   const mode = MODE_PAINTS[session.mode](session.mode);
   const sandbox = session.noSandbox ? style.red("NO SANDBOX") : style.dim("sandbox");
-  const spent = [contextUsed(meter), style.dim(meter.total ? cost(meter.total) : "$0.00")];
+  const spent = [...contextUsed(meter), style.dim(meter.total ? cost(meter.total) : "$0.00")];
   const line = (...parts: string[]) => `  ${parts.join(style.dim(" · "))}`;
   const name = style.dim(model.slice(model.indexOf("/") + 1) + think);
   const fitting = [line(style.dim(model + think), mode, sandbox, ...spent), line(name, mode, sandbox, ...spent)];

@@ -1,6 +1,6 @@
 // How one tool call looks: while it runs, as one line when it is done, and expanded.
 import { style } from "../terminal/style.ts";
-import { clip, count, fold, oneLine, safe, widthOf } from "../terminal/text.ts";
+import { clip, count, fold, oneLine, safe, widthOf, wrap } from "../terminal/text.ts";
 import { diffRows, diffSize } from "./diff.ts";
 
 export interface ToolRun {
@@ -47,12 +47,12 @@ export function finishedRows(run: ToolRun, width: number): string[] {
   if (run.isError) {
     const said = lines.filter((line) => line.trim());
     const shown = said.length > ERROR_LINES + 1 ? [said[0] ?? "", "…", ...said.slice(1 - ERROR_LINES)] : said;
-    const rows = shown.flatMap((line) => fold(safe(line.slice(0, 500)), width - 4));
+    const rows = shown.flatMap((line) => wrap(safe(line.slice(0, 500)), width - 4));
     return [headline(run, "", width), ...rows.map((row) => quoted(style.dim(row)))];
   }
   if (!run.diff) {
     const [only = ""] = lines;
-    const isBrief = lines.length <= 1 && only.length <= width / 3;
+    const isBrief = lines.length <= 1 && run.name !== "read" && only.length <= width / 3;
     return [headline(run, isBrief ? oneLine(only) : count(lines.length, "line"), width)];
   }
   const rows = diffRows(safe(run.diff), width);

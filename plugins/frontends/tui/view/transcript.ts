@@ -22,6 +22,8 @@ export class Transcript {
   /** By call id, those that the person made and that are shown in another way than the model's. */
   readonly own = new Map<string, "expanded" | "hidden">();
   thinking = "";
+  /** This front end may not answer approvals, so it says how to. */
+  approvesElsewhere = false;
   private readonly running = new Map<string, ToolRun>();
   /** By sub-agent, what it last did. */
   private readonly agents = new Map<string, string>();
@@ -75,6 +77,7 @@ export class Transcript {
           if (part.type === "tool_call") this.update({ ...part, type: "tool_start" });
         }
     }
+    for (const [key, run] of this.running) this.finish(key, { ...run, isError: true, text: "Its outcome is unknown." });
     this.running.clear();
   }
 
@@ -118,7 +121,7 @@ export class Transcript {
         this.note(agent ? `${agent}: ${event.text}` : event.text, event.level);
         return;
       case "approval_pending":
-        this.note(`Waiting for approval: ${event.summary}\nTo give it: mwk approve ${event.hash}`, "warning");
+        if (this.approvesElsewhere) this.note(`Waiting for approval: ${event.summary}\nTo give it: mwk approve ${event.hash}`, "warning");
         return;
       case "turn_end":
         if (agent) this.agents.delete(agent);
