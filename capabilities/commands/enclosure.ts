@@ -42,7 +42,8 @@ export class Enclosure {
   ready(call: Call): Promise<Supervisor> {
     return this.#inTurn(async () => {
       const covers = await this.#covers();
-      const git = await gitOf(call.host).view(call, covers.masked);
+      // Real secrets are kept out of commits just as their stand-ins are.
+      const git = await gitOf(call.host).view(call, (await masksOf(this.session).current()).masked);
       const built = this.#built;
       const settings = JSON.stringify([
         call.host.settings.user.sandbox,

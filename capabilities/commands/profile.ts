@@ -7,7 +7,7 @@ import { makeFolder } from "../../sandbox/disk.ts";
 import { isInside } from "../../sandbox/paths.ts";
 import { banMatcher } from "../../sandbox/secrets/bans.ts";
 import { classify } from "../../sandbox/secrets/classify.ts";
-import { keptVariables, packageSettings, UNATTENDED } from "../../sandbox/shell/environment.ts";
+import { keptVariables, NO_CALLING_HOME, packageSettings, UNATTENDED } from "../../sandbox/shell/environment.ts";
 import { credentialsIn, findToolchains, realPath } from "../../sandbox/shell/toolchains.ts";
 import { look } from "../../sandbox/workspace/entries.ts";
 import type { GitView } from "../git/mirror.ts";
@@ -75,7 +75,8 @@ function outsideMounts(session: Session, recipe: Recipe, system: Mount[]): Mount
   const chosen = (recipe.isShell ? (host.settings.user.sandbox?.read ?? []) : []).map(fromHome);
   const isPlain = (path: string) =>
     ![...project.writable, project.home].some((folder) => isInside(folder, path)) && !isInside(path, project.userHome);
-  const isMounted = (path: string) => system.some((mount) => isInside(mount.path, path));
+  const mounted = [...system.map(({ path }) => path), ...toolchains.folders];
+  const isMounted = (path: string) => mounted.some((folder) => isInside(folder, path));
   const extras = [...settings.certificates, ...chosen, ...(recipe.read ?? [])].flatMap((path) => {
     const source = isPlain(path) && !isMounted(path) ? realPath(path) : undefined;
     const isSecret = source && classify(source) === "secret" && !settings.certificates.includes(path);
@@ -148,6 +149,7 @@ export function buildProfile(session: Session, recipe: Recipe): Profile {
     network: entrance ? { enter: entrance.prefix } : "none",
     env: {
       ...UNATTENDED,
+      ...NO_CALLING_HOME,
       ...settings.env,
       ...keptVariables(host.env, recipe.isShell ? host.settings.user.sandbox?.env : []),
       ...toolchains.env,

@@ -5,6 +5,7 @@ import * as z from "zod/mini";
 import { findProgram } from "../../sandbox/bubblewrap/programs.ts";
 import { MwkError } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
+import { isInside } from "../../sandbox/paths.ts";
 import { quote } from "../../sandbox/syntax/quote.ts";
 import { commandRules, withinPrefixes } from "../command-rules.ts";
 import { masksOf } from "../commands/masks.ts";
@@ -69,9 +70,11 @@ function objections(facts: ServerFacts): Verdict[] {
   return verdicts;
 }
 
+const isPath = (command: string) => /[\\/]/.test(command);
+
 function locate(command: string, { host }: Call): string {
   const { cwd } = host.project;
-  const path = /[\\/]/.test(command)
+  const path = isPath(command)
     ? resolve(cwd, command)
     : (sandboxOf(host).program(command) ?? findProgram(command, { path: host.env.PATH, writable: [] }));
   if (path && existsSync(path)) return path;
@@ -160,8 +163,12 @@ const run: Operation<"servers.run", ServerFacts> = {
     `Start ${name} (${noSandbox ? "OUTSIDE any sandbox" : `it can ${describeProfile(profile) || "reach nothing"}`}): ${command}`,
   async resolve(request, call) {
     const { host, plugin, session } = call;
-    const { profile, env = {}, secrets = [] } = request;
+    const { env = {}, secrets = [] } = request;
     const program = locate(request.command, call);
+    // A program named by its path may lie anywhere, so reading it is part of what is granted.
+    const isApart =
+      isPath(request.command) && !["/usr", ...host.project.writable].some((top) => isInside(top, program));
+    const profile = { ...request.profile, ...(isApart && { read: [program, ...(request.profile.read ?? [])] }) };
     const status = await sandboxOf(host).status();
     const without = call.ceilings.flatMap((ceiling) => ceiling.without ?? []);
     const hasHosts = Boolean(profile.hosts?.length);

@@ -43,7 +43,7 @@ export async function startUnsandboxed(call: Call, { argv, env }: Program): Prom
 
 export async function startSandboxed(call: Call, bwrap: string, program: Program, defer: Defer): Promise<Server> {
   const { host, session } = call;
-  const { project, hosts, read = [] } = program.profile;
+  const { project, hosts, read } = program.profile;
   const network = hosts?.length ? new SandboxNetwork(host, hosts) : undefined;
   defer(() => network?.dispose());
   const [entrance, visit] = await Promise.all([network?.entrance(), network?.begin(call)]);
@@ -56,8 +56,15 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
   let covers = project === "none" ? undefined : await masks.current();
   const protection = covers && { covers, git: await gitOf(host).view(call, covers.masked) };
   const home = join(host.project.state, "servers", program.key);
-  const recipe = { project, home, protection, entrance, env: program.env, isShell: false };
-  const profile = buildProfile(session, { ...recipe, read: [program.argv[0], ...read] });
+  const profile = buildProfile(session, {
+    project,
+    home,
+    protection,
+    entrance,
+    read,
+    env: program.env,
+    isShell: false,
+  });
   const sandbox = await launch(bwrap, profile, program.argv, covers?.mounts ?? []);
   masks.ownPids.add(sandbox.pid);
   defer(() => masks.ownPids.delete(sandbox.pid));

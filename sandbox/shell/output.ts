@@ -57,8 +57,8 @@ export class Output {
   /** As much as fits from `from` on. Past what the disk holds, that is the end. */
   page(from: number): Excerpt {
     const size = this.limits.head + this.limits.tail;
-    if (from >= this.#spilled && from < this.#recentFrom) return { ...this.excerpt(from), omittedFrom: undefined };
     const bytes = this.#whole(from, from + size);
+    if (bytes.length === 0) return { ...this.excerpt(from), omittedFrom: undefined };
     const next = from + bytes.length;
     const isLast = next + 3 >= this.length && from + size >= this.length;
     return {
