@@ -88,7 +88,8 @@ export class Server {
         textDocument: { publishDiagnostics: { versionSupport: true }, diagnostic: { dynamicRegistration: true } },
       },
     });
-    this.capabilities = capabilities;
+    // A server may have registered more before it answered.
+    this.capabilities = { ...capabilities, ...this.capabilities };
     await this.notify("initialized", {});
     await this.feed.catchUp(this.lease);
   }
