@@ -6,7 +6,7 @@ import type { Host, Session } from "../host.ts";
 import { configuredHosts, parseEntry, standingRules } from "./hosts.ts";
 
 const MIRROR_SETTING =
-  /(?:registry|index.url|goproxy|mirror)\w*\W{1,8}https?:\/\/(?:\S{1,200}@)?(?:localhost|127\.0\.0\.1):(\d+)/gi;
+  /(?:registry|index.url|goproxy|mirror)\w{0,40}\W{1,8}https?:\/\/(?:\S{1,200}@)?(?:localhost|127\.0\.0\.1):(\d+)/gi;
 const LOCAL_PORT = /(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:\(127\.0\.0\.1\), )?(?:port[ =])?(\d{2,5})\b/g;
 const NO_ROUTE =
   /Could not resolve host|Temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|Network is unreachable/i;

@@ -29,7 +29,7 @@ export function fileOperands({ program, args }: Invocation): string[] {
     else if (valued && /^(-[a-zA-Z]*[ef]|--regexp|--expression|--file)$/.test(value)) {
       awaitsPattern = false;
       if (!/(f|file)$/.test(value)) at++;
-    } else if (/^--[\w-]*(file|output|config|dir)[\w-]*=/.test(value) && !/^--(exclude|ignore)/.test(value))
+    } else if (/^--[\w-]{0,30}(file|output|config|dir)[\w-]{0,30}=/.test(value) && !/^--(exclude|ignore)/.test(value))
       operands.push(value.slice(value.indexOf("=") + 1));
   }
   return awaitsPattern ? operands.slice(1) : operands;

@@ -1,4 +1,5 @@
 import { forEachChild, parse, type SyntaxNode } from "unbash";
+import { nestsTooDeeply } from "./script.ts";
 
 const PLAIN = /^(Script|Statement|AndOr|Pipeline|Command|Word|Literal|Glob|SingleQuoted|DoubleQuoted|FileDescriptor)$/;
 
@@ -21,7 +22,7 @@ export function plainCommands(source: string): string[][] | undefined {
     return all;
   };
   try {
-    return isPlain(parse(source)) ? commands : undefined;
+    return !nestsTooDeeply(source) && isPlain(parse(source)) ? commands : undefined;
   } catch {
     return undefined;
   }

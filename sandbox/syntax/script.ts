@@ -5,7 +5,8 @@ import { expand, isOption, literal, programName, UNKNOWN, unknownWord, type Word
 import { unwrap } from "./wrappers.ts";
 
 const MAX_WRAPPERS = 16;
-const MAX_DEPTH = 400;
+const MAX_DEPTH = 120;
+const MAX_SUBSTITUTIONS = 32;
 const MAX_PATH = 4096;
 /** How much text variables and nested scripts may add. A few bytes of `eval` can otherwise ask for any amount. */
 const MAX_EXPANSION = 2 ** 18;
@@ -78,6 +79,16 @@ function isForkBomb(node: SyntaxNode): boolean {
   );
 }
 
+/** The parser reads the text again at each level of substitution. */
+export function nestsTooDeeply(source: string): boolean {
+  let depth = 0;
+  for (const [mark] of source.matchAll(/[$<>]\(|\$\{|[)}]/g)) {
+    depth = Math.max(0, depth + (mark.length === 2 ? 1 : -1));
+    if (depth > MAX_SUBSTITUTIONS) return true;
+  }
+  return false;
+}
+
 class Reader {
   readonly script: Script = { invocations: [], runsOwnCode: false, isForkBomb: false };
   /** The names of the files that it has written so far. */
@@ -92,7 +103,7 @@ class Reader {
 
   read(source: string, setting: Setting): void {
     try {
-      if (this.visit(parse(source), setting)) return;
+      if (!nestsTooDeeply(source) && this.visit(parse(source), setting)) return;
     } catch {
       // The parser ran out of stack.
     }
@@ -108,6 +119,7 @@ class Reader {
   /** Returns whether all of it was well formed. */
   private visit(node: SyntaxNode, outer: Setting): boolean {
     if (outer.depth > MAX_DEPTH) return false;
+    if (node.type === "Word" && !node.parts) return true;
     let setting = { ...outer, depth: outer.depth + 1 };
     let isWellFormed = !(node.type === "Script" && node.errors?.length);
     const folder = this.folder;
@@ -181,7 +193,7 @@ class Reader {
     script.invocations.push({ program, args, folder, reads, writes, isShown: outer.isShown });
     if (!name.isCertain && (!name.value.includes("/") || program.includes(UNKNOWN)))
       script.blindSpot ??= "a program's name is computed";
-    if (/[*?]|\[.*\]/.test(program)) script.blindSpot ??= "a program's name is a pattern";
+    if (/[*?]|\[[^[\]]+\]/.test(program)) script.blindSpot ??= "a program's name is a pattern";
     script.runsOwnCode ||= this.made.has(program);
     if (/^(cp|ln|mv|tee|install)$/.test(program)) for (const { value } of args) this.made.add(programName(value));
     if (program === "cd" || program === "pushd" || program === "popd") {

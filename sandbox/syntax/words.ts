@@ -32,7 +32,7 @@ export function expand(word: SyntaxWord, variables: ReadonlyMap<string, string>)
   const valuesOf = (part: WordPart, isQuoted: boolean): string[] => {
     if ("value" in part) return [part.value];
     if (part.type === "DoubleQuoted" || part.type === "LocaleString") return join(part.parts, true);
-    if (part.type === "BraceExpansion" && /^\{[^{}$`'"\\]*,[^{}$`'"\\]*\}$/.test(part.text))
+    if (part.type === "BraceExpansion" && /^\{(?=.*,)[^{}$`'"\\]*\}$/.test(part.text))
       return part.text.slice(1, -1).split(",");
     isCertain = false;
     const name = /^\$(?:(\w+)$|\{(\w+)(?:\}$|:?[-?]))/.exec(part.text);
