@@ -46,7 +46,7 @@ set -- ${start}
 ${BROWSERS.map((name) => `if command -v ${name}; then ${name} "$@"`).join("\nel")}
 else exit ${EXIT.noBrowser}; fi >"$dir/log" 2>&1
 grep -aE 'CONSOLE|net::ERR|FATAL' "$dir/log" | head -n 20 | cut -c 1-400
-test -s "$dir/shot.png" || { tail -n 5 "$dir/log"; exit 1; }
+test -s "$dir/shot.png" || { grep -aq net::ERR "$dir/log" || tail -n 5 "$dir/log"; exit 1; }
 test "$(wc -c <"$dir/shot.png")" -le ${MAX_BYTES} || exit ${EXIT.tooLarge}
 echo; echo image:; od -An -v -tx1 "$dir/shot.png" | tr -d ' ')`;
 }
@@ -80,6 +80,6 @@ export const screenshot: Tool<{ url: string; width?: number; height?: number }> 
   if (!png.includes("IEND")) fail("failed", "The image arrived incomplete. Try a smaller width and height.");
   return {
     images: [{ type: "image", mediaType: "image/png", data: png.toString("base64") }],
-    ...(log && { message: "The browser also logged this:", data: log }),
+    ...(log ? { message: "That is what the browser logged.", data: log } : { message: "The page logged nothing." }),
   };
 };

@@ -92,6 +92,14 @@ test("a lasting yes outlives the command, and revoking it cuts open connections"
   await once(socket, "end");
 });
 
+test("revoking the plugin's network capability cuts its connections, even to a listed host", async () => {
+  const { send, status, kernel } = await inside({ config: { hosts: ["ok.test"] } });
+  const { socket } = await send("CONNECT ok.test:443");
+  kernel.settings.decide(({ grants }) => Object.assign(grants, { tester: { network: false } }));
+  await once(socket, "end");
+  expect(await status("CONNECT ok.test:443")).toBe(403);
+});
+
 test("a question closes with its command, and a command cannot raise questions without end", async () => {
   const { status, asked, visit } = await inside({ answer: () => "wait" });
   const replies = Array.from({ length: 21 }, (_, n) => status(`CONNECT h${n}.test:443`));
