@@ -80,7 +80,8 @@ class App implements Ui {
         reading.then(resolve, reject);
       });
       const id = this.chat.info?.id;
-      if (this.chat.saved && id) this.screen.print(["", style.dim(`To continue this session: mwk --resume ${oneLine(id)}`)]);
+      if (this.chat.saved && id)
+        this.screen.print(["", style.dim(`To continue this session: mwk --resume ${oneLine(id)}`)]);
       this.away = true;
       this.screen.release();
       await this.screen.flushed();

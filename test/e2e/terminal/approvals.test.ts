@@ -62,7 +62,9 @@ test("control characters and padding in a command, a path, a tool name, output o
   const hostile = "\x1b]0;title\x07\x1b[?1049h\x1b[8m\r\x9b2J\u202e\u200b";
   const shown = String.raw`\x1b]0;title\x07\x1b[?1049h\x1b[8m\x0d\x9b2J\u{202e}\u{200b}`;
   const script = [
-    bash(`printf '\\033'; sleep 0.05; printf '[8mhidden\\n'; exit 1 # ${hostile}${" ".repeat(3000)}${"\n".repeat(200)}echo TAIL`),
+    bash(
+      `printf '\\033'; sleep 0.05; printf '[8mhidden\\n'; exit 1 # ${hostile}${" ".repeat(3000)}${"\n".repeat(200)}echo TAIL`,
+    ),
     write(`a${hostile}.txt`, `body ${hostile}\n`),
     call(`tool${hostile}`),
     bash(`${"true # filler\n".repeat(100)}echo LAST`),

@@ -73,7 +73,10 @@ test("with NO_COLOR no colour is sent", async () => {
   const tui = await chat(w, script, [], { env: { NO_COLOR: "1" } });
   tui.send("go");
   await tui.settled("Finished.");
-  const styles = tui.output().split("\x1b[").flatMap((sequence) => /^([\d;]*)m/.exec(sequence)?.[1] ?? []);
+  const styles = tui
+    .output()
+    .split("\x1b[")
+    .flatMap((sequence) => /^([\d;]*)m/.exec(sequence)?.[1] ?? []);
   expect(styles.filter((code) => Number.parseInt(code, 10) >= 30)).toEqual([]);
 });
 
@@ -143,7 +146,10 @@ test("/undo restores what a command deleted, /redo takes that back, and /diff sh
 
 test("commands set the mode, the model and bans, and stop a job", async () => {
   const w = world({ "private.txt": "not for the model\n" });
-  const tui = await chat(w, [[bash("echo up$((1+1)); sleep 600", { background: true }), read("private.txt")], "Started."]);
+  const tui = await chat(w, [
+    [bash("echo up$((1+1)); sleep 600", { background: true }), read("private.txt")],
+    "Started.",
+  ]);
   const run = (command, expected) => {
     tui.send(command);
     return tui.settled(expected);
@@ -197,10 +203,18 @@ test("resizing through every width from 1 to 200 while a reply streams breaks no
   // Each of these is held until mwk has drawn for it, so that its rows can be measured.
   for (const columns of [2, 3, 5, 9, 21, 47, 80]) {
     await tui.resize(columns);
-    await until(() => tui.output().slice(-2000).includes(`m${"─".repeat(columns > 8 ? columns : columns - 1)}\x1b`));
+    await until(() =>
+      tui
+        .output()
+        .slice(-2000)
+        .includes(`m${"─".repeat(columns > 8 ? columns : columns - 1)}\x1b`),
+    );
     const start = tui.output().length;
     await until(() => tui.output().slice(start).split("語").length > 3);
-    const rows = tui.output().slice(start).split(/\r*\n|\r/);
+    const rows = tui
+      .output()
+      .slice(start)
+      .split(/\r*\n|\r/);
     const cells = (row) => stripVTControlCharacters(row).replace(/[\u3000-\u9fff]|🎉/gu, "..").length;
     expect(rows.filter((row) => cells(row) > columns)).toEqual([]);
   }

@@ -20,7 +20,10 @@ function globFor(query: string): string {
   const pieces = query.split("/").filter((piece) => piece && piece !== ".");
   const loose = (piece: string) =>
     piece.replace(/[a-z]|[^\p{L}\d._-]/giu, (c) => (/[a-z]/i.test(c) ? `[${c.toLowerCase()}${c.toUpperCase()}]` : "?"));
-  const stem = pieces.slice(-3).map((piece) => `*${loose(piece)}*`).join("/");
+  const stem = pieces
+    .slice(-3)
+    .map((piece) => `*${loose(piece)}*`)
+    .join("/");
   return stem ? `**/${stem}{,/**}` : "**/*";
 }
 

@@ -1,10 +1,8 @@
 // Measuring, cutting and wrapping text for a grid of cells.
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui/dist/utils.js";
 import { visible } from "../../../sdk/index.ts";
+import { SIMPLE } from "./graphemes.ts";
 import { STYLE } from "./style.ts";
-
-/** ASCII and this front end's own glyphs: harmless, and one cell each, so they skip the Unicode tables. */
-const SIMPLE = /^[ -~·×…›↑↓─-╿●○⠀-⣿]*$/;
 
 export const isSimple = (line: string): boolean => SIMPLE.test(line.replace(STYLE, ""));
 

@@ -1,6 +1,6 @@
 import { Markdown } from "@earendil-works/pi-tui/dist/components/markdown.js";
 import { style } from "../terminal/style.ts";
-import { safe, wrap } from "../terminal/text.ts";
+import { safe, widthOf, wrap } from "../terminal/text.ts";
 import type { Block } from "./blocks.ts";
 import { Highlighter } from "./highlight.ts";
 
@@ -26,6 +26,11 @@ export class BlockRenderer {
     // Code is not indented, so that it can be copied as it is.
     codeBlockIndent: "",
   };
+
+  /** Builds the Unicode tables while the model thinks, rather than under the person's fingers mid-reply. */
+  constructor() {
+    for (const sample of ["é✅", "🎉"]) widthOf(sample);
+  }
 
   render(block: Block, width: number): string[] {
     const text = safe(block.text);

@@ -121,7 +121,8 @@ export class Transcript {
         this.note(agent ? `${agent}: ${event.text}` : event.text, event.level);
         return;
       case "approval_pending":
-        if (this.approvesElsewhere) this.note(`Waiting for approval: ${event.summary}\nTo give it: mwk approve ${event.hash}`, "warning");
+        if (this.approvesElsewhere)
+          this.note(`Waiting for approval: ${event.summary}\nTo give it: mwk approve ${event.hash}`, "warning");
         return;
       case "turn_end":
         if (agent) this.agents.delete(agent);
