@@ -125,6 +125,8 @@ export interface Session {
   /** Standing rules that end with the session. */
   readonly rules: Set<string>;
   readonly suspendedBans: Ban[];
+  /** In a hosted session, the call that turns run under, so that they outlive the front end that began them. */
+  readonly keeper?: Call;
   /** Every mutation waits for this first. */
   beforeMutation?: () => Promise<void>;
   /** Takes effect at once: what the new mode would not allow is cancelled. */

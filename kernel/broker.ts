@@ -34,7 +34,7 @@ export class Broker {
     this.surface = listener;
     signal.addEventListener("abort", () => {
       this.surface = undefined;
-      for (const { settle } of [...this.open.values()]) settle({ by: "nobody" });
+      if (this.unattended === "refuse") for (const { settle } of [...this.open.values()]) settle({ by: "nobody" });
     });
     for (const { request } of this.open.values()) listener({ type: "request", request });
   }

@@ -30,6 +30,8 @@ export interface KernelOptions {
   choices?: SessionChoices;
   /** Threads that were started early, to run the first bundled plugins. */
   spareWorkers?: BlankWorker[];
+  /** Who runs turns, when they are to outlive their front end. */
+  keeper?: PluginInfo;
   onThinking?(): void;
   log?(message: string, data: object): void;
 }
@@ -91,6 +93,7 @@ export class Kernel implements Host {
 
   openSession(id?: string): LiveSession {
     const session = new LiveSession(this, this.options.choices ?? {}, id);
+    if (this.options.keeper) session.keeper = this.actAs(this.options.keeper, session);
     this.sessions.add(session);
     return session;
   }
@@ -155,7 +158,7 @@ export class Kernel implements Host {
     for (const part of [this.settings, this.vault, this.journal]) part.dispose();
   }
 
-  private launch(plugin: PluginInfo): Runner | Promise<Runner> {
+  launch(plugin: PluginInfo): Runner | Promise<Runner> {
     const { name, limits } = plugin.manifest;
     this.debug("starting a plugin", { name });
     if (plugin.installed) return startInstalled(this, plugin);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Limits } from "../capabilities/config.ts";
 import type { Ban, SessionEvent } from "../capabilities/contract.ts";
-import type { Session } from "../capabilities/host.ts";
+import type { Call, Session } from "../capabilities/host.ts";
 import { MODES, type Mode, type ThinkLevel } from "../capabilities/names.ts";
 import type { Policy } from "../capabilities/operation.ts";
 import { MwkError } from "../sandbox/errors.ts";
@@ -11,6 +11,9 @@ import { ResourceSet } from "./resources.ts";
 import { Lifetime } from "./token.ts";
 
 const MAX_BACKLOG = 20_000;
+
+export const newSessionId = (): string =>
+  `${new Date().toISOString().slice(0, 10).replaceAll("-", "")}-${randomBytes(4).toString("hex")}`;
 
 /** What the person chose at launch. It beats the config. */
 export interface SessionChoices {
@@ -27,6 +30,7 @@ export class LiveSession implements Session {
   readonly suspendedBans: Ban[] = [];
   model?: string;
   think?: ThinkLevel;
+  keeper?: Call;
   beforeMutation?: () => Promise<void>;
   private chosenMode: Mode;
   private readonly lifetime = new Lifetime([]);
@@ -40,7 +44,7 @@ export class LiveSession implements Session {
     id?: string,
   ) {
     const { user, project, decisions } = host.settings;
-    this.id = id ?? `${new Date().toISOString().slice(0, 10).replaceAll("-", "")}-${randomBytes(4).toString("hex")}`;
+    this.id = id ?? newSessionId();
     // A project can make the mode and the budget stricter, never looser.
     const strictest = Math.max(...[user.mode, project.mode].map((mode) => MODES.indexOf(mode ?? "auto")));
     this.chosenMode = choices.mode ?? (MODES[strictest] as Mode);

@@ -104,6 +104,13 @@ export class Supervisor {
     return starting;
   }
 
+  /** Takes on a plugin that runs elsewhere. Returns how to let it go. */
+  adopt(plugin: PluginInfo, runner: Runner): () => void {
+    const instance = new Instance(plugin, runner, this.serve);
+    this.instances.set(plugin.manifest.name, Promise.resolve(instance));
+    return () => instance.stop("has detached");
+  }
+
   hasStarted(plugin: PluginInfo): boolean {
     return this.instances.has(plugin.manifest.name);
   }

@@ -27,7 +27,7 @@ export interface Detail {
 export type ApprovalAnswer = { allow: true; reach: Reach } | { allow: false; reason?: string };
 
 export interface ApprovalOperations {
-  /** While this call is open, its caller is the trust surface. Requests still open when it ends are refused. */
+  /** While this call is open, its caller is the trust surface. */
   "approval.listen": { event: { type: "request"; request: ApprovalRequest } | { type: "closed"; hash: string } };
   "approval.answer": { args: { hash: string; answer: ApprovalAnswer } };
 }

@@ -71,6 +71,8 @@ async function streamEvents(only: string[] | undefined, call: Call<SessionEvent[
     if (!sending) queueMicrotask(flush);
     sending = true;
   }, call.signal);
+  // A front end that attaches in the middle of a turn has missed its start.
+  if (batch.length === 0 && turnsOf(call.session).busy) await call.emit([{ type: "turn_start", prompt: "" }]);
   await untilAborted(AbortSignal.any([call.signal, call.session.signal]));
 }
 
@@ -124,7 +126,7 @@ export default {
     ({ only }, call) => streamEvents(only, call),
   ),
   "session.prompt": plain<"session.prompt">("session", content, (args, call) =>
-    turnsOf(call.session).run(call, args.content),
+    turnsOf(call.session).run(call.session.keeper ?? call, args.content),
   ),
   "session.steer": plain<"session.steer">("session", content, (args, { session }) =>
     turnsOf(session).steer(args.content),

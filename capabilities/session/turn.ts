@@ -1,10 +1,11 @@
 import * as z from "zod/mini";
-import { exitCodeOf, MwkError, toFailure } from "../../sandbox/errors.ts";
+import { MwkError, toFailure } from "../../sandbox/errors.ts";
 import { beginTurn } from "../checkpoints/turn.ts";
-import type { Failure, Part, TurnResult } from "../contract.ts";
+import type { Part, TurnResult } from "../contract.ts";
 import type { Call, Host, Narrowing, PluginInfo, Session } from "../host.ts";
 import { validate } from "../validate.ts";
 import { workspaceOf } from "../workspace.ts";
+import { failedTurn } from "./outcome.ts";
 
 /** The longest delay that a timer takes. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -34,16 +35,11 @@ export async function runAgent(call: Call, content: Part[], narrowing: Narrowing
   );
 }
 
-export function failedTurn(error: Failure): TurnResult {
-  const exitCode = exitCodeOf(error);
-  return error.code === "cancelled"
-    ? { stop: "interrupted", text: "", exitCode }
-    : { stop: "error", text: "", error, exitCode };
-}
-
 /** A session's turns: one at a time. */
 class Turns {
   private running?: AbortController;
+  /** Settles when what is running now has ended. */
+  settled: Promise<unknown> = Promise.resolve();
   private steering: Part[] = [];
   private isSteerable = false;
   private changes = 0;
@@ -87,7 +83,9 @@ class Turns {
     this.running = running;
     const stopClock = keepTime(call, running);
     try {
-      return await work(running.signal);
+      const working = work(running.signal);
+      this.settled = working.catch(() => {});
+      return await working;
     } catch (error) {
       throw running.signal.aborted ? running.signal.reason : error;
     } finally {

@@ -4,21 +4,20 @@ import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { savedSessions } from "../../capabilities/conversation/log.ts";
 import { chosenModel, providersOf } from "../../capabilities/model/providers.ts";
-import { MODES } from "../../capabilities/names.ts";
 import { createSequel, openSession } from "../../capabilities/session/open.ts";
-import { agentOf, failedTurn, turnsOf } from "../../capabilities/session/turn.ts";
+import { failedTurn } from "../../capabilities/session/outcome.ts";
+import { agentOf, turnsOf } from "../../capabilities/session/turn.ts";
 import { frame } from "../../capabilities/tools/frame.ts";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
 import { builtFile } from "../../sandbox/paths.ts";
 import type { KernelCall } from "../call.ts";
 import type { Kernel } from "../kernel.ts";
-import type { LiveSession, SessionChoices } from "../session.ts";
+import type { LiveSession } from "../session.ts";
+import { choicesOf, usageError } from "./choices.ts";
 import { reportingErrors } from "./exit.ts";
 import { FLAGS, VERSION } from "./flags.ts";
-import { COMMAND_LINE, startKernel } from "./start.ts";
+import { COMMAND_LINE, frontendNamed, startKernel } from "./start.ts";
 import { readPipedInput } from "./stdin.ts";
-
-const usageError = (problem: string) => new MwkError("config", `${problem} See "mwk --help".`);
 
 function readFlags(args: string[]) {
   try {
@@ -28,14 +27,6 @@ function readFlags(args: string[]) {
   }
 }
 type Flags = ReturnType<typeof readFlags>["values"];
-
-function choicesOf({ mode: modeName, model, "budget-usd": dollars }: Flags): SessionChoices {
-  const mode = MODES.find((name) => name === modeName);
-  if (modeName !== undefined && !mode) throw usageError(`--mode is one of ${MODES.join(", ")}, not "${modeName}".`);
-  if (dollars !== undefined && !/^(\d+\.?\d*|\.\d+)$/.test(dollars))
-    throw usageError(`--budget-usd takes an amount such as 2.50, not "${dollars}".`);
-  return { mode, model, limits: dollars === undefined ? {} : { usd: Number(dollars) } };
-}
 
 async function promptOf(words: string[], flags: Flags): Promise<string> {
   const typed = words
@@ -54,14 +45,6 @@ function sessionFor(kernel: Kernel, flags: Flags) {
     throw new MwkError("config", "This project has no session to continue. Leave out --continue.");
   if (flags.fork && !id) throw usageError("--fork needs --continue or --resume.");
   return openSession(kernel, flags.fork ? { fork: id } : { resume: id }) as Promise<LiveSession>;
-}
-
-function frontendNamed(kernel: Kernel, name: string) {
-  const frontends = kernel.plugins().filter(({ manifest }) => manifest.frontend);
-  const frontend = frontends.find(({ manifest }) => manifest.name === name);
-  if (frontend) return frontend;
-  const names = frontends.map(({ manifest }) => manifest.name).join(", ");
-  throw new MwkError("config", `There is no front end "${name}". Use one of: ${names}.`);
 }
 
 /** Starts the two plugins of the first request side by side, rather than each when it is first called. */

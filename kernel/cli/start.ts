@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { PluginInfo } from "../../capabilities/host.ts";
 import { CAPABILITIES } from "../../capabilities/names.ts";
+import { MwkError } from "../../sandbox/errors.ts";
 import { Kernel, type KernelOptions } from "../kernel.ts";
 import { findProject } from "../project.ts";
 import { VERSION } from "./flags.ts";
@@ -38,4 +39,12 @@ async function openLog(dest: string | number): Promise<KernelOptions["log"]> {
     pino.destination({ dest, sync: true, mode: 0o600 }),
   );
   return (message, data) => logger.debug(data, message);
+}
+
+export function frontendNamed(kernel: Kernel, name: string) {
+  const frontends = kernel.plugins().filter(({ manifest }) => manifest.frontend);
+  const frontend = frontends.find(({ manifest }) => manifest.name === name);
+  if (frontend) return frontend;
+  const names = frontends.map(({ manifest }) => manifest.name).join(", ");
+  throw new MwkError("config", `There is no front end "${name}". Use one of: ${names}.`);
 }
