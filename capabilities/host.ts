@@ -69,6 +69,8 @@ export interface Decisions {
   bans: Ban[];
   /** By plugin, what differs from its manifest: revoked, narrowed, or granted though off by default. */
   grants: Record<string, Partial<Record<CapabilityName, Scope | false>>>;
+  /** Plugins revoked as a whole: nothing of theirs runs, whatever an update asks for. */
+  off?: string[];
   /** Keys of standing rules and pins. */
   rules: string[];
   model?: string;

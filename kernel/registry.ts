@@ -28,11 +28,11 @@ export const declaredSecrets = (plugins: PluginInfo[]): string[] =>
 export function grantedScopes(
   { manifest, installed }: PluginInfo,
   capability: CapabilityName,
-  { grants }: Decisions,
+  { grants, off }: Decisions,
 ): Scope[] | undefined {
   const requested = manifest.capabilities[capability];
   const granted = Object.hasOwn(grants, manifest.name) ? grants[manifest.name]?.[capability] : undefined;
-  if (!requested || granted === false) return undefined;
+  if (!requested || granted === false || off?.includes(manifest.name)) return undefined;
   if (granted) return [requested, granted];
   return installed && capability === "approve" ? undefined : [requested];
 }

@@ -16,6 +16,7 @@ const rulesSchema = z.strictObject({ format: z.literal(1), rules: z.array(z.stri
 const decisionsSchema = z.extend(rulesSchema, {
   bans: z.array(z.strictObject({ kind: z.enum(BAN_KINDS), value: z.string() })),
   grants: z.record(z.string(), z.partialRecord(capabilitySchema, z.union([z.literal(false), scopeSchema]))),
+  off: z.optional(z.array(z.string())),
   model: z.optional(z.string()),
 });
 

@@ -3,6 +3,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { lazyUnicode } from "./lazy-unicode.mjs";
 
 export const root = dirname(dirname(fileURLToPath(import.meta.url)));
 const require = createRequire(import.meta.url);
@@ -99,6 +100,6 @@ export function bundlePlugin({ name, entry }, out) {
     outfile: join(out, "plugins", `${name}.cjs`),
     define: { "import.meta.url": '"file:///plugin.js"' },
     external: [],
-    plugins: [withoutIo],
+    plugins: [withoutIo, lazyUnicode(root)],
   });
 }

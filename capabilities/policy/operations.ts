@@ -52,7 +52,9 @@ function grant({ plugin: name, capability: only, granted, scope = {} }: ArgsOf<"
     throw new MwkError("config", `${name} does not ask for "${only}". It asks for: ${requested.join(", ")}.`);
   // Full authority is never part of "everything" for installed code.
   const all = requested.filter((capability) => !(granted && plugin.installed && capability === "approve"));
-  host.settings.decide(({ grants }) => {
+  host.settings.decide((decisions) => {
+    const { grants, off = [] } = decisions;
+    if (granted || !only) decisions.off = [...off.filter((other) => other !== name), ...(granted ? [] : [name])];
     grants[name] = {
       ...grants[name],
       ...Object.fromEntries((only ? [only] : all).map((one) => [one, granted && scope])),

@@ -15,7 +15,9 @@ const needsOf = ({ manifest }: PluginInfo) =>
 
 /** Slash commands: first those that manifests list, then those that plugins find, such as Markdown files. */
 export async function listCommands(call: Call): Promise<CommandInfo[]> {
-  const plugins = call.host.plugins();
+  const plugins = call.host
+    .plugins()
+    .filter(({ manifest }) => !call.host.settings.decisions.off?.includes(manifest.name));
   const from = (plugin: PluginInfo) => (command: Omit<CommandInfo, "plugin">) => ({
     ...command,
     plugin: plugin.manifest.name,

@@ -33,8 +33,10 @@ export function withheld(tool: Tool, { host, session, ceilings }: Call): string 
   if (mode === "architect" && mutates(tool))
     return session.mode === mode ? "Nothing may change in architect mode." : "This task is read-only.";
   if (tool.modes && !tool.modes.includes(mode)) return `It is not offered in ${mode} mode.`;
+  const { name } = tool.plugin.manifest;
+  if (host.settings.decisions.off?.includes(name)) return `The person has revoked the ${name} plugin.`;
   const lost = tool.needs.find((capability) => !host.scopes(tool.plugin, capability));
-  if (lost) return `The person has revoked "${lost}" from the ${tool.plugin.manifest.name} plugin.`;
+  if (lost) return `The person has revoked "${lost}" from the ${name} plugin.`;
   const barred = ceilings.some(
     ({ tools, without }) => tools?.includes(tool.name) === false || without?.some((one) => tool.needs.includes(one)),
   );

@@ -14,6 +14,7 @@ const answerSchema = z.object({ veto: z.optional(z.string()), context: z.optiona
 /** Spares starting a plugin that would have nothing to do here. */
 export function isNeeded(host: Host, plugin: PluginInfo): boolean {
   const [{ project, settings }, { name, activation }] = [host, plugin.manifest];
+  if (settings.decisions.off?.includes(name)) return false;
   const exists = (need: string) => {
     if (need === ":settings") return [settings.user, settings.project].some(({ plugins }) => plugins?.[name]);
     if (need === ":started") return host.hasStarted(plugin);
