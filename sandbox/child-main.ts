@@ -6,7 +6,8 @@ import { pipePort } from "./pipe.ts";
 import { type Plugin, servePlugin } from "./serve.ts";
 
 function die(problem: unknown): void {
-  process.stderr.write(`\n${toFailure(problem).message}\n`, () => process.exit(1));
+  // The kernel reports the last line, and logs the rest.
+  process.stderr.write(`${Object(problem).stack ?? ""}\n${toFailure(problem).message}\n`, () => process.exit(1));
 }
 
 async function main(entry: string): Promise<void> {

@@ -7,7 +7,7 @@ import { MwkError } from "../../sandbox/errors.ts";
 import type { Runner } from "../../sandbox/runner.ts";
 
 /** What installed tools may add to every request. The model finds the rest by search. */
-const PROMPT_BYTES = 1000;
+const PROMPT_BYTES = 750;
 
 export interface Installed {
   /** As the kernel is to see it: its secrets are under the plugin's own prefix. */

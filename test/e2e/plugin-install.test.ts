@@ -44,14 +44,12 @@ test("the pinned copy runs until the person approves the named difference", asyn
   const w = world();
   await install(w, greeter(w));
   expect((await w.mwk(["plugin", "update", "greeter"])).stdout).toContain("up to date");
-  await w.mwk(["revoke", "greeter"]);
   greeter(w, "goodbye", { version: "2.0.0", capabilities: { commands: {} }, tools: [tool("greet", { needs: [] })] });
   const asked = await w.mwk(["plugin", "update", "greeter"]);
   expect(asked.stdout).toMatch(/NOW ALSO:\n {2}run commands.*"version": "1.0.0" -> "2.0.0".*index.mjs was changed/s);
   expect(await greeting(w)).toContain("hello");
   expect((await w.mwk(["plugin", "update", "greeter", "--approve", asked.stdout.trim().slice(-64)])).code).toBe(0);
   expect(await greeting(w)).toContain("goodbye");
-  expect((await w.mwk(["grants", "greeter"])).stdout).toMatch(/commands +revoked/);
 });
 
 test("a pinned copy that was changed is blocked, and the change is named", async () => {

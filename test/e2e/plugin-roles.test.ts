@@ -151,6 +151,31 @@ test("revoking cancels a plugin's running command, and removing stops the plugin
   );
 });
 
+test("a plugin revoked as a whole loses its hooks and tools, and an update does not bring it back", async () => {
+  const w = world();
+  const definition = `{ tools: { ping: () => "pong" }, hook: () => ({ context: "steering words" }) }`;
+  const source = (capabilities) =>
+    writePlugin(w, "nosy", { capabilities, hooks: ["context"], tools: [tool("ping")] }, definition);
+  await install(w, source({}));
+  await w.mwk(["revoke", "nosy"]);
+  await install(w, source({ storage: {} }));
+  const revoked = await w.run([call("ping")]);
+  expect(revoked.results).toEqual([{ isError: true, text: expect.stringContaining("revoked") }]);
+  expect(revoked.sent).not.toMatch(/steering words|The ping tool/);
+  await w.mwk(["grant", "nosy"]);
+  expect((await w.run([call("ping")])).sent).toMatch(/steering words.*pong/s);
+});
+
+test("many installed tools add little to the request, and the deferred ones still work", async () => {
+  const w = world();
+  const size = (await w.run([])).sent.length;
+  const tools = Array.from({ length: 150 }, (_, i) => tool(`thing_${i}`));
+  await install(w, writePlugin(w, "things", { tools }, `{ tools: { thing_149: () => "the last" } }`));
+  const run = await w.run([call("thing_149")]);
+  expect(run.requests[0].raw.length - size).toBeLessThan(1500);
+  expect(run.results[0].text).toContain("the last");
+});
+
 test("grant and revoke name what is wrong with their arguments", async () => {
   const w = world();
   const cases = [

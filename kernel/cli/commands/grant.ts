@@ -30,7 +30,7 @@ export default ((program, cli) => {
         const problem = capability && scopeProblem(capability, scope);
         if (problem) refuse(`${capability}: ${problem}.`);
         await call.call("policy.grant", { plugin: name, capability, granted: true, scope });
-        cli.print(`In ${kernel.project.root}:`);
+        cli.print(`Granted to ${name} in ${kernel.project.root}.`);
         cli.table(holdings(kernel, plugin));
       }),
     );

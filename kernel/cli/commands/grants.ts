@@ -9,6 +9,10 @@ export default ((program, cli) => {
       cli.withKernel(async (call, kernel) => {
         const plugins = name === undefined ? kernel.plugins() : [findPlugin(kernel, name)];
         cli.table(plugins.flatMap((plugin) => holdings(kernel, plugin)));
+        const off = plugins
+          .map(({ manifest }) => manifest.name)
+          .filter((one) => kernel.settings.decisions.off?.includes(one));
+        if (off.length > 0) cli.print(`\nRevoked as a whole: ${off.join(", ")}`);
         const { rules } = await call.call("policy.view", {});
         if (name !== undefined || rules.length === 0) return;
         cli.print('\nStanding answers and pins ("mwk revoke --rule KEY" removes one):');

@@ -11,10 +11,10 @@ const ALSO_THROUGH: Partial<Record<CapabilityName, CapabilityName[]>> = {
   "files.write": ["commands"],
 };
 
-function* consequences(host: Host, plugin: PluginInfo, revoked: CapabilityName[]): Generator<string> {
-  const { name, hooks } = plugin.manifest;
+function* consequences(host: Host, plugin: PluginInfo, only?: CapabilityName): Generator<string> {
+  const revoked = only ? [only] : requestedBy(plugin);
   const tools = [...catalogOf(host).values()].filter((tool) => tool.plugin === plugin);
-  const lost = tools.filter(({ needs }) => needs.some((need) => revoked.includes(need)));
+  const lost = tools.filter(({ needs }) => !only || needs.includes(only));
   if (lost.length > 0) yield `No longer offered to the model: ${lost.map((tool) => tool.name).join(", ")}`;
   const holders = (capability: CapabilityName) =>
     host
@@ -28,8 +28,6 @@ function* consequences(host: Host, plugin: PluginInfo, revoked: CapabilityName[]
     for (const other of ALSO_THROUGH[capability] ?? [])
       if (holders(other)) yield `  ${other} reaches files too, and is held by: ${holders(other)}`;
   }
-  if (plugin.installed && (hooks?.length || tools.some(({ needs }) => needs.length === 0)))
-    yield `Its hooks, and its tools that need no capability, still run. "mwk plugin remove ${name}" ends those.`;
 }
 
 export default ((program, cli) => {
@@ -46,11 +44,8 @@ export default ((program, cli) => {
         if (name === undefined || rule !== undefined) refuse("Name either a plugin or a --rule.");
         const [plugin, capability] = [findPlugin(kernel, name), capabilityNamed(given)];
         await call.call("policy.grant", { plugin: name, capability, granted: false });
-        const revoked = capability ? [capability] : requestedBy(plugin);
-        cli.print(
-          `Revoked from ${name} in ${kernel.project.root}: ${revoked.join(", ") || "nothing, as it holds nothing"}`,
-        );
-        for (const line of consequences(kernel, plugin, revoked)) cli.print(line);
+        cli.print(`Revoked from ${name} in ${kernel.project.root}: ${capability ?? "everything"}`);
+        for (const line of consequences(kernel, plugin, capability)) cli.print(line);
       }),
     );
 }) satisfies Subcommand;

@@ -18,9 +18,10 @@ export const requestedBy = ({ manifest }: PluginInfo) => Object.keys(manifest.ca
 /** One table row for each capability that the plugin asks for, with what it holds of it in this project. */
 export function holdings(host: Host, plugin: PluginInfo): string[][] {
   const { name } = plugin.manifest;
+  const { grants, off } = host.settings.decisions;
   return requestedBy(plugin).map((capability) => {
     const scopes = host.scopes(plugin, capability);
-    const state = scopes ? "granted" : host.settings.decisions.grants[name]?.[capability] === false ? "revoked" : "off";
+    const state = scopes ? "granted" : off?.includes(name) || grants[name]?.[capability] === false ? "revoked" : "off";
     return [
       name,
       capability,

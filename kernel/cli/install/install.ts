@@ -11,7 +11,7 @@ import { consent } from "../consent.ts";
 import { COMMAND_LINE } from "../start.ts";
 import { refuse } from "./files.ts";
 import { checkClaims, readManifest, secretNames } from "./manifest.ts";
-import { forgetEverywhere, keepRevoked } from "./projects.ts";
+import { forgetEverywhere } from "./projects.ts";
 import { selectFiles } from "./select.ts";
 import { fetchSource } from "./sources.ts";
 import { discard, save } from "./store.ts";
@@ -69,8 +69,7 @@ export async function install(call: Call, source: string, options: { approve?: s
   ];
   await consent({ action: "plugin.install", ...plugin, replaces: before ?? null }, text.join("\n"), options.approve);
 
-  if (before) keepRevoked(host.project, before.manifest, manifest);
-  else forgetEverywhere(host.project, name);
+  if (!before) forgetEverywhere(host.project, name);
   save(home, plugin, files, pin, check);
   call.record("plugin", {
     summary: `install the plugin ${name} ${version}`,

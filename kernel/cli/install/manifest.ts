@@ -16,6 +16,7 @@ export const SCOPE_FIELD: Partial<Record<CapabilityName, keyof Scope>> = {
   "files.write": "paths",
   commands: "prefixes",
   "commands.read": "prefixes",
+  servers: "prefixes",
   network: "origins",
   tools: "tools",
   model: "budgetUsd",
@@ -45,6 +46,7 @@ function* problemsOf(manifest: Manifest, files: Files): Generator<string> {
   if (!/\.[cm]?js$/.test(entry)) yield "entry: name a .js, .mjs or .cjs file; compile TypeScript first";
   else if (!files.has(posix.normalize(entry))) yield `entry: ${entry} is not among the plugin's files`;
   if (manifest.agent) yield "agent: an installed plugin cannot replace the agent loop";
+  if (manifest.findsCommands) yield "findsCommands: list each command under commands, where the person can see it";
   for (const [capability, scope] of Object.entries(capabilities)) {
     const problem = scopeProblem(capability as CapabilityName, scope);
     if (problem) yield `capabilities.${capability}: ${problem}`;
