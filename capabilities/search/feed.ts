@@ -1,8 +1,9 @@
 // Hands a plugin the project's source files in small batches, and afterwards the ones that change.
 import { basename, dirname, extname, join, sep } from "node:path";
+import { setImmediate as pause } from "node:timers/promises";
 import { MwkError } from "../../sandbox/errors.ts";
 import { isInside } from "../../sandbox/paths.ts";
-import { look } from "../../sandbox/workspace/entries.ts";
+import { look, stampOf } from "../../sandbox/workspace/entries.ts";
 import type { ArgsOf, ResultOf } from "../contract.ts";
 import { shownPath } from "../files/rules.ts";
 import { sieveOf } from "../files/sieve.ts";
@@ -15,6 +16,7 @@ import { ofType, walk } from "./walk.ts";
 const MAX_SOURCE_BYTES = 512 * 1024;
 /** The longest that one batch keeps the kernel from other calls. */
 const BATCH_MS = 0.4;
+const STATS_AT_A_TIME = 100;
 const MAX_FEEDS = 16;
 const IGNORE_FILES = [".gitignore", ".ignore", ".rgignore"];
 
@@ -32,7 +34,9 @@ class Feed {
   /** What the last caller was not shown, and under what policy. */
   private readonly withheld = new Set<string>();
   private policy = "";
-  private last: { cursor: number; paths: string[] } = { cursor: 0, paths: [] };
+  /** Only where the system announces no changes. */
+  private readonly stamps = new Map<string, string | undefined>();
+  private last = { cursor: 0, left: 0, paths: [] as string[] };
   readonly close: () => void;
 
   constructor(
@@ -73,10 +77,29 @@ class Feed {
     for (const path of touched) this.touched.delete(path);
   }
 
+  /** Whether the file is not as it was when last looked at. */
+  private restamp(path: string): boolean {
+    const stats = look(path);
+    const [before, now] = [this.stamps.get(path), stats && stampOf(stats)];
+    this.stamps.set(path, now);
+    return before !== now;
+  }
+
+  private async poll(isFirst: boolean): Promise<void> {
+    let count = 0;
+    for (const path of this.listed ?? []) {
+      if (this.restamp(path) && !isFirst) this.waiting.add(path);
+      if (++count % STATS_AT_A_TIME === 0) await pause();
+    }
+  }
+
   async next(call: Call, cursor = 0): Promise<Batch> {
     const { project, redactor } = call.host;
-    await workspaceOf(call.host).sync();
+    const workspace = workspaceOf(call.host);
+    await workspace.sync();
+    const isFirst = !this.listed;
     await this.relist(call);
+    if (!workspace.isExact && (isFirst || !this.last.left)) await this.poll(isFirst);
     // An answer can be lost to a cancellation.
     if (cursor !== this.last.cursor) for (const path of this.last.paths) this.waiting.add(path);
     const policy = JSON.stringify([call.session.policy().bans, call.scopes("files.read")]);
@@ -85,7 +108,7 @@ class Feed {
 
     const sieve = sieveOf(call);
     const files: Batch["files"] = [];
-    this.last = { cursor: this.last.cursor + 1, paths: [] };
+    this.last = { cursor: this.last.cursor + 1, left: 0, paths: [] };
     const deadline = performance.now() + BATCH_MS;
     for (const path of this.waiting) {
       this.waiting.delete(path);
@@ -105,7 +128,8 @@ class Feed {
       }
       if (performance.now() > deadline) break;
     }
-    return { files, cursor: this.last.cursor, left: this.waiting.size };
+    this.last.left = this.waiting.size;
+    return { files, cursor: this.last.cursor, left: this.last.left };
   }
 }
 

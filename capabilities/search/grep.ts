@@ -1,6 +1,7 @@
 // One ripgrep finds files worth opening. A second, which touches no file, matches the text that `files.read` would
 // give for each: so a result can tell nothing that reading would not.
 import { isUtf8 } from "node:buffer";
+import { accessSync, constants } from "node:fs";
 import { createInterface } from "node:readline";
 import { setImmediate as pause } from "node:timers/promises";
 import { MwkError } from "../../sandbox/errors.ts";
@@ -53,6 +54,8 @@ export async function grep(
   pin: Pin,
 ): Promise<ResultOf<"search.grep">> {
   const { host, signal } = call;
+  // What cannot be read further down is passed over, but not the very thing that was asked for.
+  accessSync(pin.handle, constants.R_OK);
   const expression = ["--crlf", `--regexp=${pattern}`];
   const output = ["--column", "--byte-offset", "--max-columns=1", "--line-buffered", `--max-count=${limit + 1}`];
   const { child, done } = ripgrep(host, [...expression, ...output, "--encoding=none", "--text", "-"], signal);

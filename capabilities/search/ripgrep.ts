@@ -60,7 +60,10 @@ export function ripgrep(host: Host, args: string[], signal: AbortSignal, cwd = "
   child.stdin.on("error", () => {});
   const done = new Promise<{ failed: boolean; stderr: string }>((resolve, reject) => {
     child.on("error", reject);
-    child.on("close", (code) => resolve({ failed: code === 2, stderr }));
+    child.on("close", (code, killedBy) => {
+      if (killedBy) reject(new MwkError("failed", `ripgrep was ended by ${killedBy}. Narrow the search.`));
+      else resolve({ failed: code === 2, stderr });
+    });
   });
   // A caller that has already failed no longer waits for it.
   done.catch(() => {});

@@ -13,7 +13,8 @@ function globTest(glob: string): (path: string) => boolean {
   const tooMany = (text: string, wildcard: RegExp) => (text.match(wildcard)?.length ?? 0) > MAX_WILDCARDS;
   if (tooMany(glob, /\*\*/g) || glob.split(/[/,]/).some((part) => tooMany(part, /\*+/g)))
     throw new MwkError("invalid", `A glob can have ${MAX_WILDCARDS} of ** and ${MAX_WILDCARDS} of * in each name.`);
-  return picomatch(glob, { dot: true, basename: !glob.includes("/"), noextglob: true });
+  // Parentheses are part of real names, such as `app/(shop)`.
+  return picomatch(glob.replace(/(?<!\\)[()]/g, "\\$&"), { dot: true, basename: !glob.includes("/"), noextglob: true });
 }
 
 /**

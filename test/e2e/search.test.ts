@@ -14,6 +14,7 @@ const FILES = {
   "src/deep/c.js": Buffer.from("caf\xe9\nneedle\n", "latin1"),
   "src/[id]/wide.txt": Buffer.from("\uFEFFx\r\nneedle\r\n", "utf16le"),
   "node_modules/lib/index.js": "needle\n",
+  "app/(shop)/page.tsx": "",
   "debug.log": "needle\n",
   "blob.bin": "needle\0\n",
 };
@@ -56,6 +57,7 @@ test("glob matches names at any depth, and paths from where they start", async (
     "src/b.ts",
     "node_modules/lib/*",
     "src/[id]/*",
+    "app/(shop)/*.tsx",
   ];
   const { results } = await w.run([[...patterns.map((pattern) => glob(pattern)), glob("*.js", { path: "src" })]]);
   expect(results.map(found)).toEqual([
@@ -67,6 +69,7 @@ test("glob matches names at any depth, and paths from where they start", async (
     ["src/b.ts"],
     ["node_modules/lib/index.js"],
     ["src/[id]/wide.txt"],
+    ["app/(shop)/page.tsx"],
     ["src/deep/c.js"],
   ]);
 });

@@ -59,8 +59,10 @@ export class Server {
     connection.rpc.onRequest((method, params) => {
       if (method === "workspace/configuration") return (params as { items: unknown[] }).items.map(() => null);
       const { registrations } = Object(params) as { registrations?: { method: string }[] };
-      if (registrations?.some((one) => one.method === "textDocument/diagnostic"))
+      if (registrations?.some((one) => one.method === "textDocument/diagnostic")) {
         this.capabilities.diagnosticProvider = true;
+        for (const path of this.open.keys()) for (const listener of this.listeners) listener(path);
+      }
       return null;
     });
     connection.rpc.onNotification(
@@ -195,6 +197,7 @@ export class Server {
     } finally {
       this.listeners.delete(listener);
     }
-    return this.announced.get(path);
+    // It may have said meanwhile that it wants to be asked.
+    return this.capabilities.diagnosticProvider ? this.diagnostics(path, waitMs) : this.announced.get(path);
   }
 }
