@@ -5,14 +5,17 @@ import type { CheckpointOperations } from "./checkpoints/contract.ts";
 import type { CommandOperations } from "./commands/contract.ts";
 import type { ConversationOperations } from "./conversation/contract.ts";
 import type { FileOperations } from "./files/contract.ts";
+import type { FlowOperations } from "./flow/contract.ts";
 import type { LeaseOperations } from "./lease/contract.ts";
 import type { LibraryOperations } from "./library/contract.ts";
+import type { McpOperations } from "./mcp/contract.ts";
 import type { ModelOperations } from "./model/contract.ts";
 import type { NetworkOperations } from "./network/contract.ts";
 import type { PolicyOperations } from "./policy/contract.ts";
 import type { SearchOperations } from "./search/contract.ts";
 import type { ServerOperations } from "./servers/contract.ts";
 import type { SessionOperations } from "./session/contract.ts";
+import type { SourceOperations } from "./sources/contract.ts";
 import type { StorageOperations } from "./storage/contract.ts";
 import type { TerminalOperations } from "./terminal/contract.ts";
 import type { ToolOperations } from "./tools/contract.ts";
@@ -25,8 +28,10 @@ export type * from "./checkpoints/contract.ts";
 export type * from "./commands/contract.ts";
 export type * from "./conversation/contract.ts";
 export type * from "./files/contract.ts";
+export type * from "./flow/contract.ts";
 export type * from "./lease/contract.ts";
 export type * from "./library/contract.ts";
+export type * from "./mcp/contract.ts";
 export type * from "./model/contract.ts";
 export type { BanKind, CapabilityName, HookPoint, Mode, ThinkLevel } from "./names.ts";
 export type * from "./network/contract.ts";
@@ -34,6 +39,7 @@ export type * from "./policy/contract.ts";
 export type * from "./search/contract.ts";
 export type * from "./servers/contract.ts";
 export type * from "./session/contract.ts";
+export type * from "./sources/contract.ts";
 export type * from "./storage/contract.ts";
 export type * from "./terminal/contract.ts";
 export type * from "./tools/contract.ts";
@@ -46,14 +52,17 @@ export interface Operations
     CommandOperations,
     ConversationOperations,
     FileOperations,
+    FlowOperations,
     LeaseOperations,
     LibraryOperations,
+    McpOperations,
     ModelOperations,
     NetworkOperations,
     PolicyOperations,
     SearchOperations,
     ServerOperations,
     SessionOperations,
+    SourceOperations,
     StorageOperations,
     TerminalOperations,
     ToolOperations {}

@@ -1,0 +1,1 @@
+export type FlowOperations = Record<never, never>;

@@ -1,0 +1,1 @@
+export type McpOperations = Record<never, never>;

@@ -1,0 +1,1 @@
+export type SourceOperations = Record<never, never>;
