@@ -87,19 +87,29 @@ export class Job {
     return () => clearInterval(timer);
   }
 
-  /** The output from `offset`, or what has come since the last result. */
-  result(offset?: number): CommandResult {
-    const { text, ...omitted }: Excerpt =
-      offset === undefined ? this.output.excerpt(this.#read) : this.output.page(offset);
-    if (offset === undefined) this.#read = this.output.length;
-    const { id: job, command, status, exitCode, enclosure } = this;
-    const { redactor, project } = this.lease.host;
+  /** A page from `offset`, or else all the output's head and tail. */
+  look(offset?: number): CommandResult {
+    return this.#present(offset === undefined ? this.output.excerpt() : this.output.page(offset));
+  }
+
+  /** The output and notes that have come since the last time. */
+  take(): CommandResult {
+    const result = this.#present(this.output.excerpt(this.#read));
+    this.#read = this.output.length;
+    const { output, notes } = result;
+    const { command, enclosure } = this;
+    notes.push(...this.notes.splice(0), ...(this.visit?.notes(output) ?? []));
+    if (!enclosure) return result;
+    const failed = this.status !== "running" && this.exitCode !== 0;
+    const { access, covers } = enclosure;
+    notes.push(...notesOn({ command, output, failed, access, covers, project: this.lease.host.project }));
+    return result;
+  }
+
+  #present({ text, ...omitted }: Excerpt): CommandResult {
+    const { id: job, status, exitCode } = this;
     // The command may have made the secret file whose value it printed.
-    const output = redactor.text(text);
-    const failed = status !== "running" && exitCode !== 0;
-    const notes = [...this.notes.splice(0), ...(this.visit?.notes(output) ?? [])];
-    if (enclosure && offset === undefined)
-      notes.push(...notesOn({ command, output, failed, project, access: enclosure.access, covers: enclosure.covers }));
-    return { job, status, ...(exitCode !== undefined && { exitCode }), output, ...omitted, notes };
+    const output = this.lease.host.redactor.text(text);
+    return { job, status, ...(exitCode !== undefined && { exitCode }), output, ...omitted, notes: [] };
   }
 }

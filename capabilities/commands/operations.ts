@@ -126,14 +126,14 @@ export default {
       const shell = shellOf(call.session);
       const found = shell.find(call, id);
       if (waitSeconds) await within(found.done, Math.min(waitSeconds, MAX_SECONDS) * 1000, call.signal);
-      return shell.result(found, offset);
+      return shell.result(call, found, offset);
     },
   ),
   "commands.stop": onJobs<"commands.stop">(inspect.capability, z.strictObject({ job }), async ({ job: id }, call) => {
     const shell = shellOf(call.session);
     const found = shell.find(call, id);
     await shell.stop(found);
-    return shell.result(found);
+    return shell.result(call, found);
   }),
   "commands.jobs": onJobs<"commands.jobs">(inspect.capability, z.strictObject({}), (_, call) =>
     shellOf(call.session).list(call),

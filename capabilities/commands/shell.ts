@@ -31,6 +31,10 @@ export interface Order {
   timeoutSeconds?: number;
 }
 
+const isOwner = (call: Call, job: Job) => job.lease.plugin.manifest.name === call.plugin.manifest.name;
+/** A plugin sees only the jobs that it started, and the person's front end all of them. */
+const maySee = (call: Call, job: Job) => isOwner(call, job) || call.scopes("approve") !== undefined;
+
 export class Shell {
   readonly #workspace: Workspace;
   readonly #meter: Meter;
@@ -92,26 +96,26 @@ export class Shell {
     }
     if (job.status === "exited" && this.#live.has(job))
       job.notes.push(`Processes that it started are still running, as job ${job.id}.`);
-    return this.result(job);
+    return this.result(call, job);
   }
 
-  result(job: Job, offset?: number): CommandResult {
-    const result = job.result(offset);
+  /** What the job's owner has not seen yet stays there for it when someone else looks. */
+  result(call: Call, job: Job, offset?: number): CommandResult {
+    if (offset !== undefined || !isOwner(call, job)) return job.look(offset);
+    const result = job.take();
     result.notes.push(...this.#news.splice(0));
     return result;
   }
 
-  /** A plugin sees only the jobs that it started. */
   find(call: Call, id: string): Job {
     const job = this.#jobs.get(id);
-    if (job?.lease.plugin.manifest.name === call.plugin.manifest.name) return job;
+    if (job && maySee(call, job)) return job;
     throw new MwkError("not_found", `There is no job ${JSON.stringify(id)}. List the jobs to see which there are.`);
   }
 
   list(call: Call): JobInfo[] {
-    const isOwn = (job: Job) => job.lease.plugin.manifest.name === call.plugin.manifest.name;
     return [...this.#live.keys()]
-      .filter(isOwn)
+      .filter((job) => maySee(call, job))
       .map(({ id, command }) => ({ job: id, command: call.host.redactor.text(command), status: "running" }));
   }
 

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Mount, Profile } from "../bubblewrap/argv.ts";
 import { type Launched, launch } from "../bubblewrap/launch.ts";
 import { MwkError } from "../errors.ts";
+import { quote } from "../syntax/quote.ts";
 import { listPids, type Owner, ownedBy } from "./processes.ts";
 import { follow, GRACE_MS, type OnOutput, type Running, reportExit } from "./running.ts";
 
@@ -15,6 +16,9 @@ const PIPES = "/mwk/pipes";
 const SLOTS = 32;
 const KILL_MS = 2000;
 const POLL_MS = 10;
+
+/** These could load code from the project into the loop, or into a shell whose command is not yet approved. */
+const LOADS_CODE = /^(?:LD_\w+|BASH_ENV|GCONV_PATH)$/;
 
 const WAIT_FOR_COMMAND = 'IFS= read -rd "" BASH_EXECUTION_STRING; exec </dev/null; eval "$BASH_EXECUTION_STRING"';
 
@@ -62,17 +66,24 @@ export class Supervisor {
 
   static async start(programs: Programs, profile: Profile, checked: readonly Mount[]): Promise<Supervisor> {
     const mounts = [...profile.mounts, { kind: "tmpfs", path: PIPES } as const];
+    const variables = Object.entries(profile.env);
+    const env = Object.fromEntries(variables.filter(([name]) => !LOADS_CODE.test(name)));
+    const late = variables.filter(([name]) => LOADS_CODE.test(name));
+    const preamble = late.map(([name, value]) => `export ${quote([`${name}=${value}`])}; `).join("");
     // In a variable, the loop stays out of `ps` and matches no `pkill -f`.
-    const own = { ...profile, mounts, env: { ...profile.env, MWK_LOOP: LOOP }, init: true };
+    const own = { ...profile, mounts, env: { ...env, MWK_LOOP: LOOP }, init: true };
     const pipes = Array.from({ length: SLOTS }, (_, index) => `${PIPES}/${index}.in ${PIPES}/${index}.out`);
     const argv = ["/bin/sh", "-c", BOOT, "mwk", programs.bash, programs.install, programs.mkfifo, pipes.join(" ")];
-    const supervisor = new Supervisor(await launch(programs.bwrap, own, argv, checked));
+    const supervisor = new Supervisor(await launch(programs.bwrap, own, argv, checked), preamble);
     await supervisor.#ready;
     supervisor.prepare();
     return supervisor;
   }
 
-  private constructor(readonly sandbox: Launched) {
+  private constructor(
+    readonly sandbox: Launched,
+    private readonly preamble: string,
+  ) {
     this.#ready = new Promise((ready, reject) => {
       let unfinished = "";
       sandbox.child.stdout?.on("data", (bytes) => {
@@ -111,7 +122,7 @@ export class Supervisor {
     const slot = this.#spare ?? this.#openSlot();
     this.#spare = undefined;
     slot.onOutput = onOutput;
-    slot.input.write(`${command}\0`);
+    slot.input.write(`${this.preamble}${command}\0`);
     return { exited: slot.exited, isAlive: () => this.#isAlive(slot), kill: () => this.#kill(slot) };
   }
 

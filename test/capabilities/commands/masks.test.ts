@@ -121,12 +121,23 @@ test("commands see no key or token, and the project's .env configures nothing", 
   );
   w.put(join(w.userHome, ".npmrc"), `registry=https://me:${password}@npm.test/\n//npm.test/:_authToken=${token}\n`);
   w.config({ sandbox: { env: ["CHOSEN"] } });
-  const env = { GITHUB_TOKEN: token, PIP_INDEX_URL: `https://me:${password}@pip.test/`, CHOSEN: "kept" };
+  const env = {
+    GITHUB_TOKEN: token,
+    PIP_INDEX_URL: `https://me:${password}@pip.test/`,
+    CHOSEN: "kept",
+    LD_LIBRARY_PATH: "/my lib",
+  };
   const everything = "cat /proc/*/environ /proc/*/cmdline /mwk/settings/* 2>&1 | tr '\\0' '\\n' | rev";
   const run = await w.run([hidden(w, "env; npm config get registry"), hidden(w, everything)], { env });
   for (const secret of [token, password, w.key]) w.expectNoLeak(run, secret);
   expect(run.results[0].text).not.toMatch(/MWK_HOME|NODE_OPTIONS|DEBUG|DATABASE_URL|\/none/);
-  for (const line of [/^MWK_SESSION=./m, /^CHOSEN=kept/m, /=https:\/\/pip.test/, /^https:\/\/npm.test/m])
+  for (const line of [
+    /^MWK_SESSION=./m,
+    /^CHOSEN=kept/m,
+    /^LD_LIBRARY_PATH=\/my lib$/m,
+    /=https:\/\/pip.test/,
+    /^https:\/\/npm.test/m,
+  ])
     expect(run.results[0].text).toMatch(line);
   expect([w.has("marker"), w.has("../other")]).toEqual([false, false]);
 });

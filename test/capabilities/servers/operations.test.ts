@@ -1,28 +1,9 @@
 import { expect, test } from "vitest";
 import { serverSecretName } from "../../../capabilities/servers/names.ts";
-import { install, tool, writePlugin } from "../../support/plugins.ts";
 import { webServer } from "../../support/servers.ts";
-import { call, canary, until, world } from "../../support/world.ts";
+import { call, canary, until } from "../../support/world.ts";
 import { approveAll, pathWithout, pidsWith, uniqueSleep } from "../commands/support.ts";
-
-const TOOLS = `{ tools: {
-  async serve({ input, ...request }, context) {
-    let stdout = "";
-    const onEvent = (event) => {
-      if (event.type === "stdout") stdout += new TextDecoder().decode(event.bytes);
-      else if (input) context.call("servers.write", { id: request.id, bytes: new TextEncoder().encode(input), end: true });
-    };
-    const { exitCode, stderr } = await context.call("servers.run", request, { onEvent });
-    return stdout + "|" + exitCode + "|" + stderr;
-  },
-  run: async (args, context) => "ran " + (await context.call("commands.run", args)).output,
-} }`;
-
-async function withPlugin(files = {}, capabilities = { servers: {} }) {
-  const w = world(files);
-  await install(w, writePlugin(w, "host", { capabilities, tools: [tool("serve"), tool("run")] }, TOOLS));
-  return w;
-}
+import { withPlugin } from "./support.ts";
 
 const serve = (id, script, more = {}) =>
   call("serve", { id, command: "sh", args: ["-c", script], profile: { project: "none" }, ...more });
