@@ -79,6 +79,8 @@ class App implements Ui {
         this.context.signal.addEventListener("abort", resolve);
         reading.then(resolve, reject);
       });
+      // The end of input is a no. Its answers leave ahead of the last frame.
+      this.dialogs.declineAll();
       const id = this.chat.info?.id;
       if (this.chat.saved && id)
         this.screen.print(["", style.dim(`To continue this session: mwk --resume ${oneLine(id)}`)]);

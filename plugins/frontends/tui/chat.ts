@@ -147,7 +147,8 @@ export class Chat {
       this.ui.composer.restore(shown);
       this.ui.fail(error);
     });
-    await this.ui.transcript.reply.prepare();
+    await this.ui.screen.flushed();
+    await (await this.ui.transcript.reply.prepare()).warm();
   }
 
   /** Each `@path` goes through the `read` tool, and so through the guard. */
@@ -201,7 +202,7 @@ export class Chat {
   private track(event: SessionEvent): void {
     if (event.type === "session") this.info = event.session;
     else if (event.type === "turn_start" && !this.turn) {
-      this.ui.transcript.prompt(event.prompt);
+      if (event.prompt) this.ui.transcript.prompt(event.prompt);
       this.beginTurn();
     } else if (event.type === "usage") {
       this.stepEnded = true;

@@ -58,7 +58,7 @@ async function decide(dialogs: Dialogs, request: ApprovalRequest, signal: AbortS
   return reason ? { allow: false, reason } : { allow: false };
 }
 
-/** Is the trust surface until `signal` aborts. The kernel refuses whatever is still open then. */
+/** Is the trust surface until `signal` aborts. */
 export async function answerApprovals(
   kernel: Kernel,
   dialogs: Dialogs,

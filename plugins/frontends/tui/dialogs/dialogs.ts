@@ -61,6 +61,10 @@ export class Dialogs {
     return this.show(frame, (done) => new Field(hidden, done));
   }
 
+  declineAll(): void {
+    for (const dialog of [...this.open]) dialog.cancel();
+  }
+
   /** Told of each key that goes to the draft. Sending it ends the typing. */
   noteTyping(): void {
     this.lastTyped = this.draft.text ? performance.now() : Number.NEGATIVE_INFINITY;

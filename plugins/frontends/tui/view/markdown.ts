@@ -27,9 +27,10 @@ export class BlockRenderer {
     codeBlockIndent: "",
   };
 
-  /** Builds the Unicode tables while the model thinks, rather than under the person's fingers mid-reply. */
-  constructor() {
+  /** Builds the Unicode tables and the grammars while the model thinks, not under the person's fingers mid-reply. */
+  async warm(): Promise<void> {
     for (const sample of ["é✅", "🎉"]) widthOf(sample);
+    await this.highlighter.load();
   }
 
   render(block: Block, width: number): string[] {
