@@ -3,6 +3,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import xterm from "@xterm/headless";
 
 export const KEYS = {
@@ -21,6 +22,15 @@ export const paste = (text: string) => `\x1b[200~${text}\x1b[201~`;
 
 const WAIT_MS = 20_000;
 const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
+
+/** A zombie has ended: it only waits for whoever adopted it. */
+export function isRunning(pid: number): boolean {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
 
 interface Options {
   cwd: string;
@@ -123,7 +133,13 @@ export function openPty(argv: string[], { cwd, env, columns = 80, rows = 24 }: O
       await exited;
     },
     async close() {
+      const pid = child.exitCode === null && child.signalCode === null ? this.pid() : undefined;
       await this.hangUp();
+      // Its folders can only be removed once it has stopped writing to them.
+      for (let waits = 0; pid && isRunning(pid); waits++) {
+        if (waits === 500) process.kill(pid, "SIGKILL");
+        await sleep(10);
+      }
       rmSync(folder, { recursive: true, force: true });
     },
   };

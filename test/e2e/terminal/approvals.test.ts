@@ -1,8 +1,9 @@
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { KEYS, paste } from "../../support/pty.ts";
-import { bash, call, until, world, write } from "../../support/world.ts";
-import { chat, isRunning, streamed } from "./launch.ts";
+import { isRunning, KEYS, paste } from "../../support/pty.ts";
+import { bash, call, read, until, world, write } from "../../support/world.ts";
+import { chat, streamed } from "./launch.ts";
 
 const SENTINEL = ["--mode", "sentinel"];
 
@@ -25,6 +26,28 @@ test("an approval shows who asks and what for; a yes runs it once, and a no can 
   expect(tui.model.results[1]).toEqual({ isError: true, text: expect.stringContaining("b is taken") });
 });
 
+test("a standing answer holds until /grants takes it back", async () => {
+  const w = world();
+  const outside = join(w.root, "elsewhere/notes.txt");
+  w.put(outside, "from outside\n");
+  const tui = await chat(w, [read(outside), read(outside), "Twice.", read(outside), "Finished."], [], { columns: 160 });
+  tui.send("go");
+  await tui.asked("Always, in this project");
+  tui.send("a");
+  await tui.settled("Twice.");
+  tui.send("/grants");
+  await tui.see(/› .*elsewhere.*allowed: project/);
+  tui.type(KEYS.enter);
+  await tui.see("Forget it");
+  tui.send("forget");
+  await tui.see("mwk will ask again");
+  tui.send("again");
+  await tui.asked("notes.txt");
+  tui.send("n");
+  await tui.settled("Finished.");
+  expect(tui.model.results.map(({ isError }) => isError)).toEqual([false, false, true]);
+});
+
 test("typing and pasting while a prompt opens approves nothing and keeps the draft; losing the terminal denies", async () => {
   const w = world();
   let typing;
@@ -36,8 +59,9 @@ test("typing and pasting while a prompt opens approves nothing and keeps the dra
   await tui.see("Esc interrupts");
   tui.type("my draft ");
   await tui.see("› my draft");
+  const fidgeting = setInterval(() => tui.type("x\x7f"), 50);
   typing();
-  await tui.see("Approve?");
+  await tui.see("Approve?").finally(() => clearInterval(fidgeting));
   for (let round = 0; round < 6; round++) {
     tui.type(`y${KEYS.enter}1${KEYS.enter}${paste("y")}${KEYS.down}${KEYS.enter}`);
     await sleep(100);

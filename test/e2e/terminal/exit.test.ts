@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { KEYS } from "../../support/pty.ts";
+import { isRunning, KEYS } from "../../support/pty.ts";
 import { bash, until, world } from "../../support/world.ts";
-import { chat, descendants, isRunning } from "./launch.ts";
+import { chat, descendants } from "./launch.ts";
 
 /** Loaded into mwk before its own code: on a signal it makes the kernel throw, or ends every plugin's thread. */
 const FAULTS = `

@@ -63,12 +63,3 @@ export function descendants(pid) {
     return [];
   }
 }
-
-/** A zombie has ended: it only waits for whoever adopted it. */
-export function isRunning(pid) {
-  try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
-  } catch {
-    return false;
-  }
-}
