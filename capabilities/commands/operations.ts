@@ -142,6 +142,6 @@ export default {
 
 /** Builds the sandbox while the model first thinks. */
 export async function warm(call: Call): Promise<void> {
-  if ("problem" in (await sandboxOf(call.host).status())) return;
-  await shellOf(call.session).warm(call, call.session.mode === "architect" ? "read" : "write");
+  if (sandboxOf(call.host).program("bwrap"))
+    await shellOf(call.session).warm(call, call.session.mode === "architect" ? "read" : "write");
 }

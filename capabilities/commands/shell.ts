@@ -4,6 +4,7 @@ import type { Running } from "../../sandbox/shell/running.ts";
 import { gitOf } from "../git/mirror.ts";
 import type { Call, Session } from "../host.ts";
 import { SandboxNetwork, shellNetworkOf } from "../network/sandboxed.ts";
+import { sandboxOf } from "../sandbox.ts";
 import { type Workspace, workspaceOf } from "../workspace.ts";
 import type { CommandResult, JobInfo } from "./contract.ts";
 import { type Access, Enclosure } from "./enclosure.ts";
@@ -61,7 +62,9 @@ export class Shell {
   async warm(call: Call, access: "read" | "write"): Promise<void> {
     const enclosure = this.#enclosure(access);
     void enclosure.network?.entrance().catch(() => {});
+    const [status] = await Promise.all([sandboxOf(call.host).status(), this.#workspace.sync()]);
     this.#news.push(...(await quarantineOf(call.host).recover(call)));
+    if ("problem" in status) return;
     await this.#workspace.sync();
     await enclosure.ready(call);
   }
