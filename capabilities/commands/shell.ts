@@ -122,8 +122,9 @@ export class Shell {
       .map(({ id, command }) => ({ job: id, command: call.host.redactor.text(command), status: "running" }));
   }
 
-  async stop(job: Job): Promise<void> {
-    await job.stop("stopped");
+  async stop(job: Job, note?: string): Promise<void> {
+    if (!job.running) return;
+    await job.stop("stopped", note);
     await job.done;
     if (!this.#live.has(job)) return;
     await this.#settle(job, true);
@@ -183,11 +184,9 @@ export class Shell {
     job.enclosure = enclosure;
     job.visit = await enclosure?.network?.begin(lease, command);
     if (enclosure) job.notes.push(...(await quarantine.recover(lease)));
+    // What a running job has just planted must not get a mount, which would keep it there.
+    if (this.#live.size > 0) job.notes.push(...(await quarantine.sweep(lease)));
     await this.#workspace.sync();
-    // What a running job has just planted must not be taken for the person's own.
-    const planted = quarantine.sweep(lease);
-    if (planted.length > 0) await this.#workspace.sync();
-    job.notes.push(...planted);
     this.#live.set(job, enclosure && access !== "read" ? quarantine.hold() : undefined);
     if (access !== "read") this.#meter.start();
     this.#reviews ??= setInterval(() => this.#review(), REVIEW_MS).unref();
@@ -226,13 +225,15 @@ export class Shell {
     await this.#account(job);
     if (!enclosure) return;
     const othersLive = [...this.#live.keys()].some((other) => other !== job && other.enclosure);
-    notes.push(...(await gitOf(lease.host).afterCommand(lease, othersLive || !isOver)));
+    const imported = gitOf(lease.host).afterCommand(lease, othersLive || !isOver);
+    // The command has run, so its output is returned whatever became of the import.
+    notes.push(...(await imported.catch((error) => [toFailure(error).message])));
   }
 
   async #account(job: Job): Promise<void> {
     const { lease } = job;
-    await this.#workspace.sync();
-    (job.isAwaited ? job.notes : this.#news).push(...quarantineOf(lease.host).sweep(lease));
+    const notes = await quarantineOf(lease.host).sweep(lease);
+    (job.isAwaited ? job.notes : this.#news).push(...notes);
     this.#meter.charge(lease.budget);
   }
 
@@ -272,7 +273,7 @@ export class Shell {
       }
     } catch (error) {
       // Without a true picture of the project, nothing may go on running in it.
-      for (const job of this.#live.keys()) if (job.running) void job.stop("stopped", toFailure(error).message);
+      for (const job of this.#live.keys()) void this.stop(job, toFailure(error).message);
     } finally {
       this.#isReviewing = false;
     }

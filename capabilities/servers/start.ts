@@ -76,7 +76,7 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
     isReviewing = true;
     try {
       await workspace.sync();
-      account?.();
+      await account?.();
       const now = await masks.current();
       if (now !== covers && !sandbox.holds(now.mounts))
         throw new Error("mwk stopped it, because a secret, forbidden or protected path changed. Start it again.");
@@ -97,23 +97,22 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
 }
 
 /** A server that writes is treated like a command. Returns the check to make after each `sync`. */
-function holdToAccount(call: Call, defer: Defer): () => void {
+function holdToAccount(call: Call, defer: Defer): () => Promise<void> {
   const quarantine = quarantineOf(call.host);
   const meter = new Meter(call.host);
   const release = quarantine.hold();
   meter.start();
-  const settle = () => {
-    quarantine.sweep(call);
+  const settle = async () => {
+    await quarantine.sweep(call);
     meter.charge(call.budget);
   };
   defer(async () => {
-    await workspaceOf(call.host).sync();
-    settle();
+    await settle();
     meter.stop();
     release();
   });
-  return () => {
-    settle();
+  return async () => {
+    await settle();
     if (call.budget.left("bytes_written") < 0 || call.budget.left("files_changed") < 0)
       throw new Error("mwk stopped it, because the budget for writing is spent.");
   };

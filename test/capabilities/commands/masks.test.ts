@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, linkSync, readdirSync, renameSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, linkSync, readdirSync, renameSync, statSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -270,6 +270,20 @@ test("files that the host runs are read-only, and new ones are quarantined", asy
   expect(allText(join(w.home, "projects", project, "quarantine")).match(/planted/g)).toHaveLength(3);
   expect(w.has(".mcp.json"), "the person's own").toBe(true);
   expect((await w.mwk(["forbid", "list"])).stdout).toContain("vault");
+});
+
+test("a planted file is found in a folder that cannot be listed, or beside a name that cannot be read", async () => {
+  const w = world({ "src/a.txt": "kept" });
+  w.put("locked/file", "");
+  w.sh("chmod 0 locked");
+  const run = await w.run([
+    hidden(w, "mkdir .vscode; echo {} > .vscode/tasks.json; chmod 111 .vscode; ln -s src .husky"),
+    hidden(w, "mkdir $'\\xff'; touch $'\\xff/.env' .mcp.json; echo still-shown"),
+  ]);
+  w.sh("rm -r \"$(printf '\\377')\"");
+  expect([".vscode/tasks.json", ".husky", ".mcp.json", "src/a.txt"].filter(w.has)).toEqual(["src/a.txt"]);
+  expect(statSync(w.path("locked")).mode & 0o777).toBe(0);
+  expect(run.results[1].text).toContain("still-shown");
 });
 
 test("a policy file planted by a background job, or just before SIGKILL, is quarantined", async () => {
