@@ -14,7 +14,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect, onTestFinished } from "vitest";
+import { onTestFinished as afterThisTest, expect } from "vitest";
 import { MODEL, startModel } from "./model.ts";
 
 export * from "./model.ts";
@@ -39,16 +39,22 @@ export async function until(check, what = String(check), timeout = 20_000) {
 }
 
 /** The content of every file below `folder`, joined. */
-export const allText = (folder) =>
-  existsSync(folder)
-    ? readdirSync(folder, { recursive: true, withFileTypes: true })
-        .filter((entry) => entry.isFile())
-        .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"))
-        .join("\n")
-    : "";
+export function allText(folder) {
+  try {
+    const textOf = (entry, path = join(folder, entry.name)) =>
+      entry.isDirectory() ? allText(path) : entry.isFile() ? readFileSync(path, "latin1") : "";
+    return readdirSync(folder, { withFileTypes: true })
+      .map((entry) => textOf(entry))
+      .join("\n");
+  } catch (error) {
+    // A live sandbox keeps an empty folder that nobody may open, to mount over what it hides.
+    if (["ENOENT", "EACCES"].includes(error.code) && error.path === folder) return "";
+    throw error;
+  }
+}
 
 /** `files` are committed, unless `git` is false. It is all removed when the test ends. */
-export function world(files = {}, { git = true } = {}) {
+export function world(files = {}, { git = true, onTestFinished = afterThisTest } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "mwk-")));
   const [cwd, userHome] = [join(root, "app"), join(root, "home")];
   const home = join(userHome, ".mindweave");

@@ -1,0 +1,91 @@
+// Kills mwk at seeded random points. `npm run faults` does it 1,000 times.
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { verifyJournal } from "../../kernel/cli/records.ts";
+import { bash, canary, edit, read, until, world, write } from "../support/world.ts";
+
+const KILLS = Number(process.env.KILLS ?? 8);
+const PER_TEST = 25;
+const SEED = Number(process.env.SEED ?? 1);
+const FILLER = "filler line\n".repeat(20_000);
+
+function randomFrom(seed) {
+  let state = seed;
+  return () => {
+    state = (state * 48_271 + 11) % 2_147_483_647;
+    return state / 2_147_483_647;
+  };
+}
+
+/** The processes whose arguments or environment name `mark`. */
+function processesOf(mark) {
+  const holds = (pid, file) => {
+    try {
+      return readFileSync(`/proc/${pid}/${file}`, "latin1").includes(mark);
+    } catch {
+      return false;
+    }
+  };
+  return readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && (holds(pid, "cmdline") || holds(pid, "environ")));
+}
+
+/** Kills a run a few milliseconds after one of the model's answers. Returns the results that the model had seen. */
+async function killDuringTurn(w, random, round) {
+  const mark = canary();
+  const [before] = /^version \S+/.exec(w.text("big.txt"));
+  const steps = [
+    read("big.txt"),
+    edit("big.txt", before, `version ${round}`),
+    write(`new/${round}.txt`, FILLER),
+    bash(`sh -c 'sleep 600' ${mark} >/dev/null 2>&1 & echo ran >> ${round}.log`),
+    write("../outside.txt", `needs approval ${round}`),
+    bash(`git add ${round}.log && git commit -qm ${round}`),
+    "done",
+  ];
+  const [at, delay] = [Math.floor(random() * steps.length), random() ** 3 * 150];
+  const run = await w.begin(
+    ({ index }) => {
+      if (index === at) setTimeout(() => run.child.kill("SIGKILL"), delay);
+      return steps[index];
+    },
+    { prompt: `round ${round}` },
+  );
+  await run.done;
+  await until(() => processesOf(mark).length + processesOf(w.root).length === 0, "every process to end");
+  expect([`${before}\n${FILLER}`, `version ${round}\n${FILLER}`].includes(w.text("big.txt")), "big.txt is whole").toBe(
+    true,
+  );
+  if (w.has(`new/${round}.txt`)) expect(w.text(`new/${round}.txt`) === FILLER, "the new file is whole").toBe(true);
+  return run.model.results;
+}
+
+const batches = Array.from({ length: Math.ceil(KILLS / PER_TEST) }, (_, n) => [
+  n + 1,
+  Math.min(PER_TEST, KILLS - n * PER_TEST),
+]);
+
+test.concurrent.for(batches)(
+  "SIGKILL tears no file, loses no finished step, leaves no process, and the journal verifies (batch %i, %i kills)",
+  { timeout: 600_000 },
+  async ([batch, kills], { onTestFinished }) => {
+    const w = world({ "big.txt": `version start\n${FILLER}` }, { onTestFinished });
+    const random = randomFrom(SEED * 100_003 + batch * 7919);
+    for (let round = 0; round < kills; round++) {
+      const finished = await killDuringTurn(w, random, round);
+      const resumed = await w.run([], { args: ["--continue"] });
+      expect(resumed.code, resumed.output).toBe(0);
+      expect(resumed.sent).toContain(`round ${round}`);
+      expect(resumed.results.slice(0, finished.length)).toEqual(finished);
+      if (w.has(`${round}.log`)) expect(["", "ran\n"]).toContain(w.text(`${round}.log`));
+      expect(verifyJournal(w.home).problems).toEqual([]);
+      expect(
+        w
+          .sh("git ls-files --others")
+          .split("\n")
+          .filter((name) => name && !/^(new\/\d+\.txt|\d+\.log)$/.test(name)),
+      ).toEqual([]);
+    }
+    w.sh("git fsck --no-dangling");
+    expect(Array.isArray(await w.approvals())).toBe(true);
+  },
+);
