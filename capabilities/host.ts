@@ -129,6 +129,8 @@ export interface Session {
   readonly suspendedBans: Ban[];
   /** In a hosted session, the call that turns run under, so that they outlive the front end that began them. */
   readonly keeper?: Call;
+  /** When a turn or a tool call last began or ended, by `performance.now()`. */
+  readonly steppedAt: number;
   /** Every mutation waits for this first. */
   beforeMutation?: () => Promise<void>;
   /** Takes effect at once: what the new mode would not allow is cancelled. */

@@ -34,6 +34,7 @@ export class LiveSession implements Session {
   beforeMutation?: () => Promise<void>;
   private chosenMode: Mode;
   private readonly lifetime = new Lifetime([]);
+  steppedAt = 0;
   private readonly listeners = new Set<(event: SessionEvent) => void>();
   private backlog: SessionEvent[] = [];
   private closing?: Promise<void>;
@@ -82,6 +83,7 @@ export class LiveSession implements Session {
   }
 
   publish(event: SessionEvent): void {
+    if (/^(?:turn|tool)_(?:start|end)$/.test(event.type)) this.steppedAt = performance.now();
     for (const listener of this.listeners) listener(event);
     if (this.listeners.size === 0 && this.backlog.push(event) > MAX_BACKLOG) this.backlog.splice(0, MAX_BACKLOG / 2);
   }
