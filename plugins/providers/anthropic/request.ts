@@ -6,6 +6,7 @@ export const HEADERS = { "anthropic-version": "2023-06-01" };
 
 export const optional = {
   toolChoice: /tool_choice/,
+  eagerInput: /eager_input_streaming/,
   thinking: /thinking\.(type|adaptive|enabled|disabled)|not support.{0,30}(thinking|effort)|adaptive thinking is not/i,
 };
 type Refused = ReadonlySet<keyof typeof optional>;
@@ -13,6 +14,9 @@ type Refused = ReadonlySet<keyof typeof optional>;
 const ID = /^[\w-]{1,64}$/;
 /** Claude 4.6 and later choose their own amount of thinking. The rest take a number of tokens. */
 const ADAPTIVE = /claude-[a-z]+-([5-9]|4[-.][6-9])(?!\d)/;
+/** Claude 5 and later think unasked, and in silence unless a summary is asked for. Silence looks like a stall. */
+const THINKS_UNASKED = /claude-[a-z]+-[5-9](?!\d)/;
+const SUMMARISED = { type: "adaptive", display: "summarized" } as const;
 const MIN_THINKING_TOKENS = 1024;
 const USER = bytes('{"role":"user","content":[');
 const ASSISTANT = bytes('{"role":"assistant","content":[');
@@ -24,6 +28,8 @@ export function request(call: ModelRequest, refused: Refused) {
     name,
     description,
     input_schema: parameters as Api.Tool.InputSchema,
+    // Otherwise each argument is held back until it is whole, and a long file looks like a stall.
+    ...(!refused.has("eagerInput") && { eager_input_streaming: true }),
   }));
   if (call.webSearch) tools.push({ type: "web_search_20250305", name: "web_search", max_uses: 5 });
   const forced = toolChoice && tools.length > 0 && !refused.has("toolChoice");
@@ -50,10 +56,9 @@ export function request(call: ModelRequest, refused: Refused) {
 
 function thinking(call: ModelRequest): Pick<Api.MessageCreateParams, "thinking" | "output_config"> {
   const { think, model, maxTokens, messages } = call;
-  if (!think) return {};
+  if (!think) return THINKS_UNASKED.test(model.name) ? { thinking: SUMMARISED } : {};
   if (think === "off") return { thinking: { type: "disabled" } };
-  if (ADAPTIVE.test(model.name))
-    return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort: think } };
+  if (ADAPTIVE.test(model.name)) return { thinking: SUMMARISED, output_config: { effort: think } };
   const budget = Math.min(THINKING_TOKENS[think], Math.floor(maxTokens * 0.75));
   if (budget < MIN_THINKING_TOKENS || beganWithoutThinking(messages)) return {};
   return { thinking: { type: "enabled", budget_tokens: budget } };

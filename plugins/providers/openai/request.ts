@@ -22,6 +22,8 @@ export const optional = {
 type Refused = ReadonlySet<keyof typeof optional>;
 
 const ID = /^[\w-]{1,64}$/;
+/** These reason in silence unless a summary is asked for. Silence looks like a stall. */
+const REASONS_UNASKED = /^(gpt-[5-9]|o\d)/;
 const MIN_OUTPUT_TOKENS = 16;
 
 export function request(call: ModelRequest, refused: Refused) {
@@ -38,6 +40,7 @@ export function request(call: ModelRequest, refused: Refused) {
   );
   if (call.webSearch) tools.push({ type: "web_search" });
   const summary = refused.has("summary") ? undefined : "auto";
+  const reasons = (think || REASONS_UNASKED.test(model.name)) && !refused.has("reasoning");
   const fields: Api.ResponseCreateParamsStreaming = {
     model: model.name,
     stream: true,
@@ -46,8 +49,7 @@ export function request(call: ModelRequest, refused: Refused) {
     ...(!refused.has("encrypted") && { include: ["reasoning.encrypted_content"] }),
     prompt_cache_key: call.conversation.slice(-64),
     max_output_tokens: Math.max(call.maxTokens, MIN_OUTPUT_TOKENS),
-    ...(think &&
-      !refused.has("reasoning") && { reasoning: think === "off" ? { effort: "none" } : { effort: think, summary } }),
+    ...(reasons && { reasoning: think === "off" ? { effort: "none" } : { effort: think, summary } }),
     ...(prefix.system && { instructions: prefix.system }),
     ...(tools.length > 0 && { tools, ...(call.toolChoice && { tool_choice: "required" }) }),
   };

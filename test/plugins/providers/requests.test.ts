@@ -112,6 +112,8 @@ test.each([
   ["anthropic", "claude-haiku-4-5", "medium", { thinking: { type: "enabled", budget_tokens: 8192 } }],
   ["anthropic", "claude-3-7-sonnet-20250219", "high", { thinking: { type: "enabled", budget_tokens: 24000 } }],
   ["anthropic", "claude-sonnet-5", "off", { thinking: { type: "disabled" } }],
+  ["anthropic", "claude-sonnet-5", undefined, { thinking: { type: "adaptive", display: "summarized" } }],
+  ["openai", "gpt-5.5", undefined, { reasoning: { summary: "auto" } }],
   ["openai", "gpt-5.5", "low", { reasoning: { effort: "low", summary: "auto" } }],
   ["google", "gemini-2.5-flash", "off", { generationConfig: { thinkingConfig: { thinkingBudget: 0 } } }],
   ["google", "gemini-3.5-flash", "high", { generationConfig: { thinkingConfig: { thinkingLevel: "HIGH" } } }],
@@ -175,6 +177,7 @@ test.each([
   ["openai", "Your organization must be verified to generate reasoning summaries.", "summary"],
   ["openai", "Encrypted content is not supported with this model.", "include"],
   ["anthropic", '"thinking.type.enabled" is not supported for this model.', "thinking"],
+  ["anthropic", "tools.0.custom.eager_input_streaming: Extra inputs are not permitted", "eager_input_streaming"],
   ["google", "Thinking level is not supported for this model.", "thinkingConfig"],
 ])("%s leaves out what a model refused, from then on: %s", async (name, message, field) => {
   const options = { model: { name: btoa(message) }, think: "low" };
