@@ -2,14 +2,15 @@
 import type { Entry, Part, SessionEvent, Todo } from "../../../sdk/index.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { style } from "../terminal/style.ts";
-import { oneLine, safe, wrap } from "../terminal/text.ts";
+import { count, oneLine, safe, wrap } from "../terminal/text.ts";
 import { Reply } from "./reply.ts";
 import { todoRows } from "./todos.ts";
 import { expandedRows, finishedRows, runningRows, type ToolRun, title } from "./tool-call.ts";
 
 const KEPT_RUNS = 100;
 const KEPT_OUTPUT = 4000;
-const PROMPT_ROWS = 30;
+const PROMPT_LINES = 30;
+const PROMPT_CHARACTERS = 2000;
 const LIVE_TODOS = 5;
 const MARKS = { info: style.dim("· "), warning: style.yellow("! "), error: style.red("× ") };
 
@@ -34,12 +35,16 @@ export class Transcript {
   }
 
   prompt(text: string): void {
-    const lines = text.split("\n");
-    const shown = lines.length > PROMPT_ROWS ? [...lines.slice(0, PROMPT_ROWS - 1), `… ${lines.length} lines`] : lines;
-    const rows = shown.flatMap((line, index) =>
+    const start = text
+      .slice(0, PROMPT_CHARACTERS)
+      .replace(/[\ud800-\udbff]$/, "")
+      .split("\n", PROMPT_LINES);
+    const left = text.length - start.join("\n").length;
+    const rows = start.flatMap((line, index) =>
       wrap(style.bold(safe(line)), this.screen.columns, index === 0 ? style.cyan("› ") : "  "),
     );
-    this.screen.print(["", ...rows, ""]);
+    const more = left > 0 ? [style.dim(`  … and ${count(left, "more character")}`)] : [];
+    this.screen.print(["", ...rows, ...more, ""]);
   }
 
   note(text: string, level: keyof typeof MARKS = "info"): void {
