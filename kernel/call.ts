@@ -4,12 +4,13 @@ import type { CapabilityName } from "../capabilities/names.ts";
 import type { Action, Operation } from "../capabilities/operation.ts";
 import { validate } from "../capabilities/validate.ts";
 import { MwkError, toFailure } from "../sandbox/errors.ts";
+import { Lifetime } from "../sandbox/lifetime.ts";
 import { hashFacts } from "./approvals.ts";
 import { admitCost, seekConsent } from "./consent.ts";
-import { type Judgement, judge } from "./guard.ts";
+import { capabilitiesOf, type Judgement, judge } from "./guard.ts";
 import type { Kernel } from "./kernel.ts";
 import type { LiveSession } from "./session.ts";
-import { carries, Lifetime, narrow, type Token, TokenTable } from "./token.ts";
+import { carries, narrow, type Token, TokenTable } from "./token.ts";
 
 const MAX_TOKENS_PER_PLUGIN = 5000;
 
@@ -48,10 +49,10 @@ export class KernelCall implements Call, Lease {
     let plan: Awaited<ReturnType<Operation["resolve"]>> | undefined;
     let performing: Judgement | undefined;
     try {
-      const operation = await this.host.operation(name);
-      if (!operation.afterCancel) this.signal.throwIfAborted();
+      const operation = this.host.operations.get(name) ?? (await this.host.loadOperation(name));
+      if (!operation.afterCancel) this.lifetime.throwIfAborted();
       // Resolving opens files and looks up names, which is already more than a caller without the capability may do.
-      if (![operation.capability].flat().some((capability) => this.scopes(capability)))
+      if (!capabilitiesOf(operation).some((capability) => this.scopes(capability)))
         await this.authorize(name, { capability: operation.capability }, null);
       const args = validate(operation.args, given ?? {}, `Bad arguments for ${name}`);
       plan = await operation.resolve(args, this as Call<never>);
@@ -68,8 +69,8 @@ export class KernelCall implements Call, Lease {
       if (plan.cost) await this.admit(plan.cost);
       this.recheck = () => this.objection(operation, facts, judgement);
       if (!operation.afterCancel) {
-        if (judgement.mutates || judgement.decision === "ask") this.rejudge();
-        this.signal.throwIfAborted();
+        if (judgement.revision !== this.host.revision) this.rejudge();
+        this.lifetime.throwIfAborted();
         this.host.running.add(this);
       }
       if (operation.describe) performing = judgement;
@@ -89,7 +90,7 @@ export class KernelCall implements Call, Lease {
   async authorize<Facts>(name: string, action: Action<Facts>, facts: Facts, detail?: Detail): Promise<void> {
     const judgement = await this.permit(name, action, facts, detail && (() => detail));
     if (judgement.mutates) await this.session.beforeMutation?.();
-    const objection = this.objection(action, facts, judgement);
+    const objection = judgement.revision !== this.host.revision && this.objection(action, facts, judgement);
     if (objection) throw objection;
   }
 
@@ -124,14 +125,14 @@ export class KernelCall implements Call, Lease {
 
   call<Name extends OperationName>(name: Name, args: ArgsOf<Name>, onEvent?: (event: EventOf<Name>) => unknown) {
     const emit = async (event: unknown) => void (await onEvent?.(event as EventOf<Name>));
-    const inner = new KernelCall(this.tokens, this.held, emit, new Lifetime([this.signal]));
+    const inner = new KernelCall(this.tokens, this.held, emit, new Lifetime([this.lifetime]));
     return inner.run(name, args) as Promise<ResultOf<Name>>;
   }
 
   async invoke(plugin: PluginInfo, method: string, args: unknown, options: Parameters<Call["invoke"]>[3] = {}) {
     const instance = await this.host.supervisor.start(plugin);
     const authority = narrow(this.held.authority, plugin, options);
-    return instance.invoke(authority, [this.signal, options.signal], method, args, options.onEvent);
+    return instance.invoke(authority, [this.lifetime, options.signal], method, args, options.onEvent);
   }
 
   lease({ session: other, ...narrowing }: Narrowing & { session?: Session } = {}): KernelCall {
@@ -142,20 +143,20 @@ export class KernelCall implements Call, Lease {
     const session = (other as LiveSession | undefined) ?? this.session;
     const base = other ? { ...authority, session, budget: session.budget } : authority;
     const token = this.tokens.issue(narrow(base, this.plugin, { ...narrowing, needs }), [
-      session.signal,
+      session.lifetime,
       narrowing.signal,
     ]);
     const lease = new KernelCall(this.tokens, token);
     lease.recheck = this.recheck;
-    if (!lease.signal.aborted) this.host.running.add(lease);
-    lease.signal.addEventListener("abort", () => lease.end());
+    if (!token.lifetime.aborted) this.host.running.add(lease);
+    token.lifetime.addEventListener("abort", () => lease.end());
     return lease;
   }
 
   async borrow<T>(capability: CapabilityName, work: (call: Call) => Promise<T>): Promise<T> {
     const plugin = { manifest: { ...this.plugin.manifest, capabilities: { [capability]: {} } } };
     const tokens = new TokenTable();
-    const token = tokens.issue(narrow(this.held.authority, plugin, {}), [this.signal]);
+    const token = tokens.issue(narrow(this.held.authority, plugin, {}), [this.lifetime]);
     return work(new KernelCall(tokens, token)).finally(token.end);
   }
 
@@ -177,7 +178,9 @@ export class KernelCall implements Call, Lease {
     facts: Facts,
     detail?: () => Detail | Promise<Detail>,
   ) {
-    const judgement = this.judge(action, facts);
+    // Before an effect, what another process has just saved is looked for, not waited for.
+    if (action.describe || action.rules) this.host.settings.refresh();
+    const judgement = Object.assign(this.judge(action, facts), { revision: this.host.revision });
     const { decision, rule, reason } = judgement;
     if (decision === "allow" && !action.describe) return judgement;
     const summary = action.describe?.(facts) ?? name;
@@ -185,6 +188,7 @@ export class KernelCall implements Call, Lease {
     if (decision === "ask") await seekConsent(this, { name, action, facts, summary, detail }, record);
     else record({ allowed: decision === "allow", by: "guard" });
     if (decision === "deny") throw new MwkError("denied", `Refused: ${reason}`);
+    if (decision === "ask") this.host.settings.refresh();
     return judgement;
   }
 

@@ -17,9 +17,12 @@ export interface Judgement extends Verdict {
   asking: string[];
 }
 
+export const capabilitiesOf = ({ capability }: Pick<Action<unknown>, "capability">): CapabilityName[] =>
+  Array.isArray(capability) ? capability : [capability];
+
 /** The guard. It is pure: deny beats ask, and ask beats allow. */
 export function judge<Facts>(action: Action<Facts>, facts: Facts, policy: Policy, who: Standing): Judgement {
-  const wanted = [action.capability].flat();
+  const wanted = capabilitiesOf(action);
   const capability = wanted.find((name) => who.scopes(name));
   if (!capability) {
     const reason = `The ${who.plugin} plugin does not hold "${wanted[0]}" for this call. See "mwk grants".`;
@@ -36,6 +39,7 @@ export function judge<Facts>(action: Action<Facts>, facts: Facts, policy: Policy
     verdicts.push(deny("architect", "Nothing may change in architect mode. End with a plan for the person."));
   if (mutates && policy.mode === "sentinel") verdicts.push(ask("sentinel", "Sentinel mode asks before every change."));
 
+  if (verdicts.length === 0) return { decision: "allow", rule: "grant", reason: "", mutates, asking: [] };
   const denial = verdicts.find(({ decision }) => decision === "deny");
   if (denial) return { ...denial, mutates, asking: [] };
 

@@ -5,6 +5,7 @@ import type { Host, PluginInfo, Project } from "../capabilities/host.ts";
 import type { CapabilityName } from "../capabilities/names.ts";
 import type { Operation } from "../capabilities/operation.ts";
 import { MwkError } from "../sandbox/errors.ts";
+import { Lifetime } from "../sandbox/lifetime.ts";
 import { builtFile } from "../sandbox/paths.ts";
 import type { Runner } from "../sandbox/runner.ts";
 import { Redactor } from "../sandbox/secrets/redactor.ts";
@@ -20,7 +21,7 @@ import { ResourceSet } from "./resources.ts";
 import { LiveSession, type SessionChoices } from "./session.ts";
 import { LiveSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
-import { Lifetime, rootAuthority, TokenTable } from "./token.ts";
+import { rootAuthority, TokenTable } from "./token.ts";
 import { KeyVault } from "./vault.ts";
 
 export interface KernelOptions {
@@ -32,7 +33,8 @@ export interface KernelOptions {
   spareWorkers?: BlankWorker[];
   /** Who runs turns, when they are to outlive their front end. */
   keeper?: PluginInfo;
-  onThinking?(): void;
+  /** The first request has left, and what the next steps need has been started. */
+  onWarm?(): void;
   log?(message: string, data: object): void;
 }
 
@@ -52,7 +54,9 @@ export class Kernel implements Host {
   readonly sessions = new Set<LiveSession>();
   /** Calls being performed, and leases. */
   readonly running = new Set<KernelCall>();
-  private readonly operations = new Map<string, Operation>();
+  readonly operations = new Map<string, Operation>();
+  /** Grows with every change of settings or mode. */
+  revision = 0;
   private readonly warmed = new WeakSet<LiveSession>();
   private readonly registered: PluginInfo[];
 
@@ -72,9 +76,9 @@ export class Kernel implements Host {
     this.broker = new Broker(new ApprovalStore(project.home), "refuse");
     this.supervisor = new Supervisor(
       (plugin) => this.launch(plugin),
-      async (tokens, { token, name, args }, { signal, emit }) => {
+      async (tokens, { token, name, args }, { lifetime, emit }) => {
         const held = tokens.find(token);
-        return new KernelCall(tokens, held, emit, new Lifetime([held.lifetime.signal, signal])).run(name, args);
+        return new KernelCall(tokens, held, emit, new Lifetime([held.lifetime, lifetime])).run(name, args);
       },
     );
   }
@@ -111,11 +115,9 @@ export class Kernel implements Host {
     return instance.invoke(rootAuthority(plugin, session), [], "frontend", launch);
   }
 
-  async operation(name: string): Promise<Operation> {
-    if (!this.operations.has(name)) {
-      const family = await loadFamily(familyOf(name));
-      for (const entry of Object.entries(family?.default ?? {})) this.operations.set(...entry);
-    }
+  async loadOperation(name: string): Promise<Operation> {
+    const family = await loadFamily(familyOf(name));
+    for (const entry of Object.entries(family?.default ?? {})) this.operations.set(...entry);
     const operation = this.operations.get(name);
     if (!operation) throw new MwkError("invalid", `There is no operation "${name.slice(0, 100)}".`);
     return operation;
@@ -124,20 +126,26 @@ export class Kernel implements Host {
   modelIsThinking(session: LiveSession): void {
     if (this.warmed.has(session)) return;
     this.warmed.add(session);
-    this.options.onThinking?.();
     this.settings.watch();
+    this.warm(session).finally(this.options.onWarm);
+  }
+
+  /** One plugin at a time, so that the step that needs the first does not share the cores with the rest. */
+  private async warm(session: LiveSession): Promise<void> {
     const failed = (error: unknown) => this.debug("could not warm up", { error: String(error) });
     for (const plugin of this.registered.filter(({ manifest, installed }) => manifest.warm && !installed)) {
-      this.supervisor.start(plugin).catch(failed);
+      const booted = this.supervisor.start(plugin).then((instance) => instance.ready());
       for (const family of new Set(Object.keys(plugin.manifest.capabilities).map(familyOf)))
         loadFamily(family)
           .then((module) => module?.warm?.(this.actAs(plugin, session)))
           .catch(failed);
+      await booted.catch(failed);
     }
   }
 
   /** Brings a change of policy to bear on what is already running. */
   rejudge(): void {
+    this.revision++;
     for (const call of [...this.running]) call.rejudge();
   }
 

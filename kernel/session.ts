@@ -5,10 +5,10 @@ import type { Call, Session } from "../capabilities/host.ts";
 import { MODES, type Mode, type ThinkLevel } from "../capabilities/names.ts";
 import type { Policy } from "../capabilities/operation.ts";
 import { MwkError } from "../sandbox/errors.ts";
+import { Lifetime } from "../sandbox/lifetime.ts";
 import { DEFAULT_LIMITS, RunBudget, tighter } from "./budget.ts";
 import type { Kernel } from "./kernel.ts";
 import { ResourceSet } from "./resources.ts";
-import { Lifetime } from "./token.ts";
 
 const MAX_BACKLOG = 20_000;
 
@@ -33,7 +33,7 @@ export class LiveSession implements Session {
   keeper?: Call;
   beforeMutation?: () => Promise<void>;
   private chosenMode: Mode;
-  private readonly lifetime = new Lifetime([]);
+  readonly lifetime = new Lifetime();
   steppedAt = 0;
   private readonly listeners = new Set<(event: SessionEvent) => void>();
   private backlog: SessionEvent[] = [];
@@ -83,7 +83,7 @@ export class LiveSession implements Session {
   }
 
   publish(event: SessionEvent): void {
-    if (/^(?:turn|tool)_(?:start|end)$/.test(event.type)) this.steppedAt = performance.now();
+    if (event.type.endsWith("_start") || event.type.endsWith("_end")) this.steppedAt = performance.now();
     for (const listener of this.listeners) listener(event);
     if (this.listeners.size === 0 && this.backlog.push(event) > MAX_BACKLOG) this.backlog.splice(0, MAX_BACKLOG / 2);
   }

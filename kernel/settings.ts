@@ -11,6 +11,9 @@ import { parseJsonFile } from "../capabilities/validate.ts";
 import { makeFolder, readText, withLock, writeAtomic } from "../sandbox/disk.ts";
 import { MwkError, toFailure } from "../sandbox/errors.ts";
 
+/** How long what was read is believed, short of an effect or a change notice. */
+const STALE_MS = 20;
+
 const rulesSchema = z.strictObject({ format: z.literal(1), rules: z.array(z.string()) });
 
 const decisionsSchema = z.extend(rulesSchema, {
@@ -68,7 +71,7 @@ class PolicyFile<T> {
 export class LiveSettings implements Settings {
   private readonly files;
   private readonly watchers: FSWatcher[] = [];
-  private checked = false;
+  private checkedAt = performance.now();
   private changes = 0;
   private knownBans?: Ban[];
 
@@ -145,19 +148,13 @@ export class LiveSettings implements Settings {
     for (const watcher of this.watchers) watcher.close();
   }
 
-  /** Looks at the disk at most once in each turn of the event loop. */
   private current() {
-    if (!this.checked) {
-      this.checked = true;
-      setImmediate(() => {
-        this.checked = false;
-      });
-      this.refresh();
-    }
+    if (performance.now() - this.checkedAt > STALE_MS) this.refresh();
     return this.files;
   }
 
-  private refresh(): void {
+  refresh(): void {
+    this.checkedAt = performance.now();
     let changed = false;
     for (const file of Object.values(this.files)) {
       try {

@@ -1,6 +1,7 @@
 import type { PluginInfo } from "../capabilities/host.ts";
 import { type CallOptions, Channel, type Request, type Serving } from "../sandbox/channel.ts";
 import { MwkError } from "../sandbox/errors.ts";
+import type { Cancellation } from "../sandbox/lifetime.ts";
 import type { Runner } from "../sandbox/runner.ts";
 import { type Authority, TokenTable } from "./token.ts";
 
@@ -36,13 +37,13 @@ class Instance {
 
   async invoke(
     authority: Authority,
-    signals: (AbortSignal | undefined)[],
+    signals: (Cancellation | undefined)[],
     name: string,
     args: unknown,
     on?: CallOptions["onEvent"],
   ) {
     const token = this.tokens.issue(authority, signals);
-    const { signal } = token.lifetime;
+    const signal = token.lifetime;
     let grace: NodeJS.Timeout | undefined;
     // One that still waits for another plugin gets a second period, in which that one is stopped.
     const allow = (periods: number) => {
@@ -66,6 +67,11 @@ class Instance {
       clearTimeout(grace);
       token.end();
     }
+  }
+
+  /** Resolves once it has started, or failed to. */
+  async ready(): Promise<void> {
+    await this.channel.call({ token: "", name: "", args: {} }).catch(() => {});
   }
 
   stop(how: string): void {

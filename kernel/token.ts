@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { setMaxListeners } from "node:events";
 import type { Ceiling } from "../capabilities/contract.ts";
 import type { Context, Narrowing, PluginInfo } from "../capabilities/host.ts";
 import type { CapabilityName } from "../capabilities/names.ts";
 import { MwkError } from "../sandbox/errors.ts";
+import { type Cancellation, Lifetime } from "../sandbox/lifetime.ts";
 import type { RunBudget } from "./budget.ts";
 import type { LiveSession } from "./session.ts";
 
@@ -40,24 +40,6 @@ export function narrow(caller: Authority, plugin: PluginInfo, narrowing: Narrowi
 export const carries = ({ needs, ceilings }: Authority, capability: CapabilityName): boolean =>
   (!needs || needs.includes(capability)) && !ceilings.some(({ without }) => without?.includes(capability));
 
-/** An AbortController that follows other signals until it is released. */
-export class Lifetime extends AbortController {
-  private readonly follow = (event: Event) => this.abort((event.target as AbortSignal).reason);
-
-  constructor(private readonly parents: (AbortSignal | undefined)[]) {
-    super();
-    setMaxListeners(0, this.signal);
-    for (const parent of parents) {
-      if (parent?.aborted) this.abort(parent.reason);
-      parent?.addEventListener("abort", this.follow);
-    }
-  }
-
-  release(): void {
-    for (const parent of this.parents) parent?.removeEventListener("abort", this.follow);
-  }
-}
-
 export interface Token {
   readonly id: string;
   readonly authority: Authority;
@@ -70,7 +52,7 @@ export class TokenTable {
   private readonly tokens = new Map<string, Token>();
   private readonly ended = new MwkError("cancelled", "The call that this belonged to has ended.");
 
-  issue(authority: Authority, parents: (AbortSignal | undefined)[]): Token {
+  issue(authority: Authority, parents: (Cancellation | undefined)[]): Token {
     const [id, lifetime] = [randomUUID(), new Lifetime(parents)];
     const end = (reason: Error = this.ended) => {
       this.tokens.delete(id);

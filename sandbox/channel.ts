@@ -1,5 +1,6 @@
 import { type Endpoint, expose, wrap } from "comlink";
 import { type Failure, MwkError, toFailure } from "./errors.ts";
+import { type Cancellation, Lifetime } from "./lifetime.ts";
 
 export const MAX_MESSAGE_BYTES = 96 * 2 ** 20;
 const MAX_DEPTH = 100;
@@ -21,14 +22,26 @@ export interface Request {
 
 export interface CallOptions {
   /** Asks the peer to stop. The call still ends with the peer's answer. */
-  signal?: AbortSignal;
+  signal?: Cancellation;
   /** A returned promise holds the sender back. */
   onEvent?(event: unknown): unknown;
 }
 
 export interface Serving {
-  signal: AbortSignal;
+  readonly lifetime: Lifetime;
+  readonly signal: AbortSignal;
   emit(event: unknown): Promise<void>;
+}
+
+class Served implements Serving {
+  constructor(
+    readonly lifetime: Lifetime,
+    readonly emit: Serving["emit"],
+  ) {}
+
+  get signal(): AbortSignal {
+    return this.lifetime.signal;
+  }
 }
 
 type Outcome = { value: unknown } | { error: Failure };
@@ -45,7 +58,7 @@ const ARITY = new Map<unknown, number>(Object.entries({ call: 4, event: 2, cance
 export class Channel {
   private readonly peer: Peer;
   private readonly outgoing = new Map<number, { onEvent: CallOptions["onEvent"]; fail(error: Error): void }>();
-  private readonly incoming = new Map<number, AbortController>();
+  private readonly incoming = new Map<number, Lifetime>();
   private nextId = 0;
   private closed?: Error;
 
@@ -86,17 +99,23 @@ export class Channel {
     const id = this.nextId++;
     const cancel = () => void this.peer.cancel(id).catch(() => {});
     signal?.addEventListener("abort", cancel);
-    return new Promise((resolve, fail) => {
+    return new Promise((resolve, reject) => {
+      const forget = () => {
+        this.outgoing.delete(id);
+        signal?.removeEventListener("abort", cancel);
+      };
+      const fail = (error: Error) => {
+        forget();
+        reject(error);
+      };
       this.outgoing.set(id, { onEvent, fail });
       this.peer.call(id, token, name, args).then((outcome) => {
         const { value, error } = Object(outcome) as { value?: unknown; error?: unknown };
+        forget();
         if (error === undefined) return resolve(value);
         const { code, message, retryAfterMs } = toFailure(error);
         fail(new MwkError(code, message, retryAfterMs));
       }, fail);
-    }).finally(() => {
-      this.outgoing.delete(id);
-      signal?.removeEventListener("abort", cancel);
     });
   }
 
@@ -104,7 +123,7 @@ export class Channel {
   close(reason: Error): void {
     this.closed ??= reason;
     for (const { fail } of this.outgoing.values()) fail(reason);
-    for (const controller of this.incoming.values()) controller.abort(reason);
+    for (const lifetime of this.incoming.values()) lifetime.abort(reason);
   }
 
   private local(): Peer {
@@ -114,11 +133,10 @@ export class Channel {
           return { error: { code: "invalid", message: "Malformed call." } };
         if (this.incoming.size >= MAX_OPEN_CALLS)
           return { error: { code: "invalid", message: `At most ${MAX_OPEN_CALLS} calls can be open at once.` } };
-        const controller = new AbortController();
-        this.incoming.set(id, controller);
+        const lifetime = new Lifetime();
+        this.incoming.set(id, lifetime);
         try {
-          const { signal } = controller;
-          return { value: await this.handle({ token, name, args }, { signal, emit: this.emitter(id, signal) }) };
+          return { value: await this.handle({ token, name, args }, new Served(lifetime, this.emitter(id, lifetime))) };
         } catch (error) {
           return { error: toFailure(error) };
         } finally {
@@ -138,7 +156,7 @@ export class Channel {
     };
   }
 
-  private emitter(id: number, signal: AbortSignal): Serving["emit"] {
+  private emitter(id: number, signal: Lifetime): Serving["emit"] {
     let unhandled = 0;
     return async (event) => {
       unhandled++;

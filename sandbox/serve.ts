@@ -16,7 +16,14 @@ export interface Plugin {
 /** The plugin's end of the channel, the same in a worker and in a child process. */
 export function servePlugin(plugin: Plugin, port: Port): void {
   const call: Link["call"] = (token, name, args, options) => channel.call({ token, name, args }, options);
-  const channel: Channel = new Channel(port, ({ token, name, args }, { signal, emit }) =>
-    plugin.handle(name, args, { token, signal, emit, call }),
+  const channel: Channel = new Channel(port, ({ token, name, args }, { lifetime, emit }) =>
+    plugin.handle(name, args, {
+      token,
+      emit,
+      call,
+      get signal() {
+        return lifetime.signal;
+      },
+    }),
   );
 }

@@ -20,7 +20,7 @@ port.once("message", ({ bundle, cacheFolder }: { bundle: string; cacheFolder: st
   const { exports, save } = loadCompiled(bundle, cacheFolder, requirePure);
   const plugin = (exports as { default: Plugin }).default;
   servePlugin(
-    { handle: (...call) => plugin.handle(...call).finally(save) },
+    { handle: (...call) => plugin.handle(...call).finally(call[0] ? save : undefined) },
     { send: (message) => port.postMessage(message), listen: (receive) => port.on("message", receive) },
   );
 });

@@ -10,8 +10,12 @@ export interface Provider {
   manifest: ProviderManifest;
 }
 
-export const providersOf = (host: Host): Provider[] =>
+const createProviders = (host: Host): Provider[] =>
   host.plugins().flatMap((plugin) => (plugin.manifest.providers ?? []).map((manifest) => ({ plugin, manifest })));
+
+const createLookUps = () => new Map<string, ReturnType<typeof lookUp>>();
+
+export const providersOf = (host: Host): Provider[] => host.resources.use(createProviders);
 
 export function findProvider(host: Host, name: string): Provider {
   const all = providersOf(host);
@@ -66,7 +70,9 @@ export async function findModel(call: Call, id = chosenModel(call)): Promise<{ p
   const [, providerName = id, name] = /^([^/]+)\/(.+)$/.exec(id) ?? [];
   const provider = findProvider(host, providerName);
   if (!name) throw new MwkError("config", `"${id}" names no model. Write it as ${providerName}/ID.`);
-  const known = await lookUp(providerName, name);
+  const lookUps = host.resources.use(createLookUps);
+  if (!lookUps.has(id)) lookUps.set(id, lookUp(providerName, name));
+  const known = (await lookUps.get(id)) ?? {};
   const own = host.settings.user.models?.[id];
   const { input = 0, output = 0, cache_read = input, cache_write = input } = own?.price ?? {};
   const price =

@@ -78,7 +78,8 @@ async function callTool({ name, args, id = randomUUID() }: ArgsOf<"tools.call">,
     output = { message: code === "cancelled" ? "Interrupted. It may have partly run." : message, isError: true };
     if (code === "budget" && tool?.bundled) spent = error;
   }
-  await workspaceOf(host).sync();
+  // A bundled tool's reads have already waited for the project's secrets to be known.
+  if (!tool?.bundled) await workspaceOf(host).sync();
   const clean = (text = "") => bounded(host.redactor.text(text));
   // Words of foreign code are data like the rest.
   let [message, data] = [clean(output.message), clean(output.data)];

@@ -81,9 +81,9 @@ export const main = reportingErrors(async (args, spareWorkers) => {
   if (flags.json && !flags.print && !flags.ui) throw usageError("--json needs -p.");
   const choices = choicesOf(flags);
   const prompt = await promptOf(positionals, flags);
-  let onThinking = () => {};
-  const thinking = new Promise<void>((resolve) => {
-    onThinking = resolve;
+  let onWarm = () => {};
+  const warm = new Promise<void>((resolve) => {
+    onWarm = resolve;
   });
   const verbose = flags.verbose ? (flags.print ? "stderr" : "file") : undefined;
   const kernel = await startKernel({
@@ -92,7 +92,7 @@ export const main = reportingErrors(async (args, spareWorkers) => {
     verbose,
     choices,
     spareWorkers,
-    onThinking,
+    onWarm,
   });
   try {
     const name = flags.ui ?? (flags.print ? "print" : (kernel.settings.user.ui ?? "tui"));
@@ -104,8 +104,8 @@ export const main = reportingErrors(async (args, spareWorkers) => {
       const cli = kernel.actAs(COMMAND_LINE, session);
       startForRequest(cli);
       const turn = submit(cli, prompt);
-      // A front end that only prints has nothing to show before the first request has left.
-      if (name === "print") await Promise.race([thinking, turn]);
+      // A front end that only prints can wait for the plugins that do the work.
+      if (name === "print") await Promise.race([warm, turn]);
       else turn.catch((error) => session.publish({ type: "turn_end", ...failedTurn(toFailure(error)) }));
     }
     const launch = { prompted: prompt !== "", json: flags.json ?? false, version: VERSION };

@@ -18,7 +18,20 @@ export interface Context<Event = never> extends Kernel {
   emit(event: Event): Promise<void>;
 }
 
-export function kernelOf(link: Link, token = link.token): Kernel {
+export function contextOf(link: Link): Context {
+  const { call, withToken } = kernelOf(link);
+  return {
+    call,
+    withToken,
+    emit: link.emit,
+    // Made only if it is asked for.
+    get signal() {
+      return link.signal;
+    },
+  };
+}
+
+function kernelOf(link: Link, token = link.token): Kernel {
   return {
     call: (name, args, options) => link.call(token, name, args, options) as Promise<never>,
     withToken: (other) => kernelOf(link, other),

@@ -7,7 +7,7 @@ import type {
   ProviderCall,
   ToolOutput,
 } from "../../capabilities/contract.ts";
-import { type Context, fail, kernelOf } from "./kernel.ts";
+import { type Context, contextOf, fail } from "./kernel.ts";
 import { type Provider, serveProvider } from "./provider.ts";
 
 type Answer<T> = T | Promise<T>;
@@ -35,7 +35,7 @@ export function definePlugin(definition: PluginDefinition): Plugin {
   const { tools, provider, commands, hook, frontend, methods } = definition;
   const handlers: PluginDefinition["methods"] = {
     async tool({ name, args, conversation }: { name: string; args: unknown; conversation: string }, context) {
-      const output = await pick(tools, name, "tool")(args, { ...context, conversation } as ToolContext);
+      const output = await pick(tools, name, "tool")(args, Object.assign(context, { conversation }) as ToolContext);
       return typeof output === "string" ? { data: output } : output;
     },
     command: ({ name, input }: { name: string; input: string }, context) =>
@@ -49,8 +49,7 @@ export function definePlugin(definition: PluginDefinition): Plugin {
     ...methods,
   };
   return {
-    handle: async (method, args, link) =>
-      pick(handlers, method, "role")(args as never, { ...kernelOf(link), signal: link.signal, emit: link.emit }),
+    handle: async (method, args, link) => pick(handlers, method, "role")(args as never, contextOf(link)),
   };
 }
 
