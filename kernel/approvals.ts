@@ -42,6 +42,10 @@ export class ApprovalStore {
     writeAtomic(this.path(request.hash, "open"), JSON.stringify(stored));
   }
 
+  isRaised(hash: string): boolean {
+    return (["open", "yes", "no"] as const).some((state) => existsSync(this.path(hash, state)));
+  }
+
   withdraw(hash: string): void {
     rmSync(this.path(hash, "open"), { force: true });
   }

@@ -74,6 +74,8 @@ export class Broker {
         if (this.store.take(hash, "yes")) settle(once);
         else if (this.store.take(hash, "no")) settle({ answer: { allow: false }, by: "command line" });
         else if (Date.now() > expires) abandon();
+        // Another process was waiting on the same facts, and has used the answer.
+        else if (!this.store.isRaised(hash)) this.store.raise(request, process.pid);
       }, POLL_MS);
       const settle = (outcome: Outcome) => {
         clearInterval(poll);

@@ -14,8 +14,6 @@ function report(error: unknown): number {
 export function reportingErrors(main: Main): Main {
   return (args, spareWorkers) => {
     process.on("uncaughtException", (error) => process.exit(report(error)));
-    // A reader that has gone, as after `| head`, is no failure of mwk's.
-    for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     return main(args, spareWorkers).catch(report);
   };
 }

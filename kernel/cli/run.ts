@@ -1,5 +1,4 @@
 // `mwk` without a subcommand: one session under one front end.
-import { spawnSync } from "node:child_process";
 import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { savedSessions } from "../../capabilities/conversation/log.ts";
@@ -110,8 +109,10 @@ export const main = reportingErrors(async (args, spareWorkers) => {
     }
     const launch = { prompted: prompt !== "", json: flags.json ?? false, version: VERSION };
     const code = await Promise.race([kernel.launchFrontend(frontend, session, launch), signalled]);
-    if (kernel.resources.use(createSequel).demo)
+    if (kernel.resources.use(createSequel).demo) {
+      const { spawnSync } = await import("node:child_process");
       return spawnSync(process.execPath, [builtFile("mwk.cjs"), "demo"], { stdio: "inherit" }).status ?? 1;
+    }
     return Number.isInteger(code) ? (code as number) : 1;
   } finally {
     await kernel.close();

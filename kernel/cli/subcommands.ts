@@ -16,6 +16,8 @@ function runHelp(): string {
 }
 
 export const main = reportingErrors(async (args) => {
+  // A reader that has gone, as after `| head`, is no failure of mwk's.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   const program = new Command("mwk")
     .version(VERSION, "-v, --version")
     .option("--cwd <dir>", FLAGS.cwd.help)
