@@ -1,5 +1,6 @@
 // Finds what a path leads to and holds on to it, so that what the guard judged is what gets used.
 import {
+  close,
   closeSync,
   constants,
   existsSync,
@@ -82,6 +83,12 @@ export class Pin {
     } finally {
       closeSync(fd);
     }
+  }
+
+  /** The last close of a replaced file frees its blocks, which waits for the disk. */
+  closeInBackground(): void {
+    if (this.fd !== undefined) close(this.fd, () => {});
+    this.fd = undefined;
   }
 
   close(): void {

@@ -77,6 +77,7 @@ function replace(file: Pin, bytes: Uint8Array): void {
         fchmodSync(fd, stats.mode & 0o7777);
       });
       renameSync(temporary, entry);
+      file.closeInBackground();
     } catch (error) {
       rmSync(temporary, { force: true });
       if (stats.nlink > 1 || !CANNOT_REPLACE.includes(systemCode(error) ?? "")) throw error;

@@ -24,4 +24,6 @@ export interface SearchOperations {
   };
   /** Those of `paths` that the caller could read now without anyone being asked: for results from an index. */
   "search.permitted": { args: { paths: string[] }; result: string[] };
+  /** Returns when no step has begun or ended just now. Indexing in the background waits for it before each batch. */
+  "search.quiet": object;
 }

@@ -1,6 +1,6 @@
 // Hands a plugin the project's source files in small batches, and afterwards the ones that change.
 import { basename, dirname, extname, join, sep } from "node:path";
-import { setImmediate as pause } from "node:timers/promises";
+import { setImmediate as pause, setTimeout as sleep } from "node:timers/promises";
 import { MwkError } from "../../sandbox/errors.ts";
 import { isInside } from "../../sandbox/paths.ts";
 import { look, stampOf } from "../../sandbox/workspace/entries.ts";
@@ -17,6 +17,9 @@ const MAX_SOURCE_BYTES = 512 * 1024;
 /** The longest that one batch keeps the kernel from other calls. */
 const BATCH_MS = 0.4;
 const STATS_AT_A_TIME = 100;
+/** Work in the background stands back until steps have paused this long, but never for longer than the second. */
+const QUIET_MS = 40;
+const MAX_STAND_BACK_MS = 250;
 const MAX_FEEDS = 16;
 const IGNORE_FILES = [".gitignore", ".ignore", ".rgignore"];
 
@@ -131,6 +134,13 @@ class Feed {
     this.last.left = this.waiting.size;
     return { files, cursor: this.last.cursor, left: this.last.left };
   }
+}
+
+/** Resolves when the model is thinking or the person typing, so that nobody is waiting for the processor. */
+export async function quietMoment({ session, signal }: Call): Promise<void> {
+  const deadline = performance.now() + MAX_STAND_BACK_MS;
+  while (performance.now() < Math.min(deadline, session.steppedAt + QUIET_MS))
+    await sleep(QUIET_MS, undefined, { signal });
 }
 
 /** By plugin, then by name. They end with the workspace that they listen to. */

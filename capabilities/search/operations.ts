@@ -9,7 +9,7 @@ import { sieveOf } from "../files/sieve.ts";
 import { type Family, type Operation, plain } from "../operation.ts";
 import { workspaceOf } from "../workspace.ts";
 import type { SearchOperations } from "./contract.ts";
-import { nextChanges } from "./feed.ts";
+import { nextChanges, quietMoment } from "./feed.ts";
 import { grep } from "./grep.ts";
 import { leadsIn } from "./walk.ts";
 
@@ -94,4 +94,5 @@ export default {
   "search.glob": globOperation,
   "search.changes": changes,
   "search.permitted": permitted,
+  "search.quiet": plain<"search.quiet">("files.read", z.object({}), (_, call) => quietMoment(call)),
 } satisfies Family<SearchOperations>;

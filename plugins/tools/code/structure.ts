@@ -34,8 +34,11 @@ export function structureTools(): Record<string, Tool> {
     const lease = kernel.withToken((await kernel.call("lease.open", {})).token);
     isIndexing = true;
     // If the lease is ended early, the next lookup takes over.
-    void feed
-      .catchUp(lease)
+    const work = async () => {
+      do await lease.call("search.quiet", {});
+      while (!(await feed.catchUp(lease, 0)));
+    };
+    void work()
       .finally(() => {
         isIndexing = false;
         return lease.call("lease.close", {});

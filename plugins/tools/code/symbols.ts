@@ -3,8 +3,7 @@ import type { Definition } from "./outline.ts";
 
 /** Kept as a few strings and arrays for each file: objects for each symbol would take several times the memory. */
 interface Entry {
-  /** Each name in lower case, between newlines. */
-  names: string;
+  isTest: boolean;
   /** The definitions, as JSON. */
   packed: string;
   defines: Uint32Array;
@@ -24,15 +23,13 @@ const unshared = (text: string): string => Buffer.from(text).toString();
 
 export class Symbols {
   private readonly entries = new Map<string, Entry>();
+  /** By name in lower case, the files that define it. */
+  private readonly homes = new Map<string, Set<string>>();
   private readonly ids = new Map<string, number>();
   /** By id: how many files mention the word, how often it is defined, and whether it could be mere English. */
   private readonly mentioned: number[] = [];
   private readonly defined: number[] = [];
   private readonly isPlain: boolean[] = [];
-
-  get size(): number {
-    return this.entries.size;
-  }
 
   private idOf = (word: string): number => {
     let id = this.ids.get(word);
@@ -53,14 +50,19 @@ export class Symbols {
 
   remove(path: string): void {
     const old = this.entries.get(path);
-    if (old) this.count(old, -1);
+    if (!old) return;
+    this.count(old, -1);
     this.entries.delete(path);
+    for (const name of unpack(old).map((definition) => definition.name.toLowerCase())) {
+      const homes = this.homes.get(name);
+      if (homes?.delete(path) && homes.size === 0) this.homes.delete(name);
+    }
   }
 
   set(path: string, text: string, definitions: Definition[]): void {
     this.remove(path);
     const entry = {
-      names: unshared(`\n${definitions.map(({ name }) => name.toLowerCase()).join("\n")}\n`),
+      isTest: TEST_PATH.test(path),
       packed: JSON.stringify(definitions.map((one) => [one.name, one.header, one.line, one.endLine, one.depth])),
       defines: Uint32Array.from(definitions, ({ name }) => this.idOf(name)),
       isTop: Uint8Array.from(definitions, ({ depth }) => (depth ? 0 : 1)),
@@ -68,27 +70,30 @@ export class Symbols {
     };
     this.entries.set(path, entry);
     this.count(entry, 1);
+    for (const name of definitions.map((definition) => definition.name.toLowerCase()))
+      if (!this.homes.get(name)?.add(path)) this.homes.set(unshared(name), new Set([path]));
   }
 
   /** Whole names first, then those that start with `query`, then those that hold it. Case is ignored. */
   find(query: string, limit: number): Found[] {
     const wanted = query.toLowerCase();
-    const holders: [string, Entry][] = [];
-    for (const pair of this.entries) if (pair[1].names.includes(wanted)) holders.push(pair);
+    const tiers: string[][] = [[wanted], [], []];
+    for (const name of this.homes.keys()) {
+      const at = name.indexOf(wanted);
+      const tier = at < 0 || name === wanted ? undefined : tiers[at ? 2 : 1];
+      if (tier && tier.length < limit) tier.push(name);
+    }
+    const rank = ({ path, name }: Found) => (this.entries.get(path)?.isTest ? 2 : 0) + (name === query ? 0 : 1);
     const found: Found[] = [];
-    for (const [tier, needle] of [`\n${wanted}\n`, `\n${wanted}`, wanted].entries()) {
+    for (const names of tiers) {
       const hits: Found[] = [];
-      for (const [path, entry] of holders) {
-        if (found.length + hits.length >= limit) break;
-        if (!entry.names.includes(needle)) continue;
-        for (const definition of unpack(entry)) {
-          const name = definition.name.toLowerCase();
-          const own = name === wanted ? 0 : name.startsWith(wanted) ? 1 : name.includes(wanted) ? 2 : -1;
-          if (own === tier) hits.push({ ...definition, path });
+      for (const name of names)
+        for (const path of this.homes.get(name) ?? []) {
+          const entry = this.entries.get(path);
+          if (!entry || found.length + hits.length >= limit) break;
+          for (const one of unpack(entry)) if (one.name.toLowerCase() === name) hits.push({ ...one, path });
         }
-      }
-      const rank = ({ path, name }: Found) => (TEST_PATH.test(path) ? 2 : 0) + (name === query ? 0 : 1);
-      hits.sort((a, b) => rank(a) - rank(b) || (a.path < b.path ? -1 : a.path > b.path ? 1 : 0));
+      hits.sort((a, b) => rank(a) - rank(b) || (a.path < b.path ? -1 : a.path > b.path ? 1 : a.line - b.line));
       found.push(...hits.slice(0, limit - found.length));
     }
     return found;
@@ -108,7 +113,7 @@ export class Symbols {
       if (!entry.defines.length || !include(path)) continue;
       let sum = 0;
       for (let at = 0; at < entry.defines.length; at++) sum += weight(entry, at);
-      scored.push({ path, entry, score: (sum / entry.defines.length ** 0.25) * (TEST_PATH.test(path) ? 0.1 : 1) });
+      scored.push({ path, entry, score: (sum / entry.defines.length ** 0.25) * (entry.isTest ? 0.1 : 1) });
     }
     const floor = Float64Array.from(scored, ({ score }) => score).sort()[scored.length - limit] ?? 0;
     const best = [...scored.filter(({ score }) => score > floor), ...scored.filter(({ score }) => score === floor)];

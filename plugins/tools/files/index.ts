@@ -1,8 +1,22 @@
-import { definePlugin, type Failure, fail, type Tool, type ToolOutput } from "../../sdk/index.ts";
+import { definePlugin, type Failure, fail, type ResultOf, type Tool, type ToolOutput } from "../../sdk/index.ts";
 import { type Edit, spliceEdits } from "./edits.ts";
 import { readImage } from "./image.ts";
 import { page } from "./page.ts";
 import { decode, encode, inStyleOf } from "./text.ts";
+
+type File = ResultOf<"files.read">;
+
+const RECENT_FILES = 16;
+const MAX_RECENT_BYTES = 256 * 1024;
+
+/** By the path as it was spelt. An edit usually follows a read, and the kernel checks the hash when it writes. */
+const recent = new Map<string, File>();
+
+function keepRecent(path: string, file: File): void {
+  recent.delete(path);
+  if (file.bytes.length <= MAX_RECENT_BYTES) recent.set(path, file);
+  for (const oldest of [...recent.keys()].slice(0, -RECENT_FILES)) recent.delete(oldest);
+}
 
 /** What one conversation knows of the files. */
 class Reader {
@@ -17,7 +31,7 @@ class Reader {
     return result;
   }
 
-  mustKnow(file: { path: string; hash: string; entries?: string[] }): void {
+  mustKnow(file: File): void {
     if (file.entries) fail("invalid", "That path is a folder. Name a file.");
     const seen = this.seen.get(file.path);
     if (!seen) fail("stale", "Nothing was changed. Read the file first.");
@@ -40,6 +54,7 @@ const read: Tool<{ path: string; offset?: number; limit?: number }> = async ({ p
   if (file.entries)
     return file.entries.length ? page(file.entries.join("\n"), first, count, false) : { message: "An empty folder." };
   readerOf(context.conversation).seen.set(file.path, file.hash);
+  keepRecent(path, file);
   const image = readImage(file.path, file.bytes);
   if (image) return image;
   const content = decode(file.bytes);
@@ -70,12 +85,20 @@ const write: Tool<{ path: string; content: string }> = ({ path, content }, conte
 const edit: Tool<{ path: string; edits: Edit[] }> = ({ path, edits }, context) => {
   const reader = readerOf(context.conversation);
   return reader.inTurn(async () => {
-    const { bytes, ...file } = await context.call("files.read", { path });
-    reader.mustKnow(file);
-    const content = decode(bytes) ?? fail("invalid", "That is a binary file. Change it in the shell.");
-    const splices = spliceEdits(content, edits);
-    if (!Array.isArray(splices)) return splices;
-    const change = { path, replaces: file.hash, splices, length: bytes.length, diff: true };
+    const plan = (file: File) => {
+      const content = decode(file.bytes) ?? fail("invalid", "That is a binary file. Change it in the shell.");
+      return spliceEdits(content, edits);
+    };
+    let file = recent.get(path);
+    let splices = file && reader.seen.get(file.path) === file.hash ? plan(file) : undefined;
+    // Why an edit fails is told from the file as it is now.
+    if (!file || !Array.isArray(splices)) {
+      file = await context.call("files.read", { path });
+      reader.mustKnow(file);
+      splices = plan(file);
+      if (!Array.isArray(splices)) return splices;
+    }
+    const change = { path, replaces: file.hash, splices, length: file.bytes.length, diff: true };
     const written = await context.call("files.write", change);
     reader.seen.set(written.path, written.hash);
     if (written.hash === file.hash) return { message: "Nothing was changed: the new text is the same as the old." };
