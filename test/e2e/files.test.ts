@@ -78,7 +78,7 @@ describe("edit and write", () => {
     expect([...names, "target"].map(w.text)).toEqual(["new", "new", "new", "old", "old", "new"]);
     expect(identity()).toEqual(before);
 
-    await w.consenting(["approve", (await w.approvals())[0].hash]);
+    await w.mwk(["approve", (await w.approvals())[0].hash]);
     await w.run([read("linked"), edit("linked", "old", "new")]);
     expect([w.text("linked"), w.text("../elsewhere")]).toEqual(["new", "old"]);
     expect(readdirSync(w.cwd).sort()).toEqual([...names, "target"].sort());
