@@ -1,21 +1,10 @@
 import * as z from "zod/mini";
-import { CAPABILITIES, type CapabilityName, HOOK_POINTS, MODES } from "./names.ts";
+import { HOOK_POINTS, MODES } from "./names.ts";
+import { capabilitySchema, list, scopeSchema, text } from "./scope.ts";
 
-const text = (max: number) => z.string().check(z.maxLength(max));
-const list = <Item extends z.ZodMiniType>(item: Item, max = 200) => z.optional(z.array(item).check(z.maxLength(max)));
 const name = z.string().check(z.regex(/^[a-z][a-z0-9-]{0,39}$/, "use lower-case letters, digits and dashes"));
 const variable = z.string().check(z.regex(/^[A-Z][A-Z0-9_]{0,79}$/, "use capitals, digits and underscores"));
 const object = z.record(z.string(), z.unknown());
-
-export const capabilitySchema = z.enum(Object.keys(CAPABILITIES) as CapabilityName[]);
-
-export const scopeSchema = z.strictObject({
-  paths: list(text(500)),
-  origins: list(text(300)),
-  prefixes: list(text(300)),
-  tools: list(text(100)),
-  budgetUsd: z.optional(z.number().check(z.nonnegative())),
-});
 
 /** How the kernel adds a secret to a request: the header's value is `prefix` and then the secret. */
 const credential = { name: variable, header: text(80), prefix: z.optional(text(40)) };

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import * as z from "zod/mini";
 import { MwkError } from "../../sandbox/errors.ts";
 import type { AgentOperations, Ceiling } from "../contract.ts";
-import { capabilitySchema, scopeSchema } from "../manifest.ts";
 import type { Family, Operation } from "../operation.ts";
+import { capabilitySchema, scopeSchema } from "../scope.ts";
 import { runAgent } from "../session/turn.ts";
 
 const SHARED = ["usd", "tokens", "steps", "bytes_written", "files_changed"] as const;

@@ -3,10 +3,10 @@ import { MwkError } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
 import type { ArgsOf, Ban, PolicyOperations, PolicyView } from "../contract.ts";
 import type { Call } from "../host.ts";
-import { capabilitySchema, scopeSchema } from "../manifest.ts";
 import { findProvider } from "../model/providers.ts";
 import { BAN_KINDS, type CapabilityName } from "../names.ts";
 import { ask, type Family, type Operation, plain } from "../operation.ts";
+import { capabilitySchema, scopeSchema } from "../scope.ts";
 import { addBan, existingBan, removeBan, sameBan } from "./bans.ts";
 
 const ban = z.object({ kind: z.enum(BAN_KINDS), value: z.string().check(z.trim(), z.minLength(1), z.maxLength(1000)) });

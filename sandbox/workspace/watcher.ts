@@ -8,6 +8,7 @@ const SHARED_FILE_SYSTEMS = [
 ];
 
 const CLOSE_AFTER_MS = 100;
+const FEW_WATCHES = 500;
 
 /** Only inotify has queued an event by the time that the write returns. */
 export function isWatchable(root: string): boolean {
@@ -88,10 +89,12 @@ export class Watcher {
   }
 
   close(): void {
-    // Thousands take a while, which a process that is about to exit can save.
-    setTimeout(() => {
+    const closeAll = () => {
       for (const watcher of this.#watches.values()) watcher.close();
       this.#watches.clear();
-    }, CLOSE_AFTER_MS).unref();
+    };
+    // Linux makes an exit wait while it frees watches, so a few go now. Thousands go quicker with the process.
+    if (this.#watches.size <= FEW_WATCHES) closeAll();
+    else setTimeout(closeAll, CLOSE_AFTER_MS).unref();
   }
 }
