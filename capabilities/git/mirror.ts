@@ -39,6 +39,11 @@ export class Git {
     return this.sandboxed.beforeCommand(call, command, isBackground);
   }
 
+  /** Teaches the redactor the secrets that git could print. Call it after `view`. */
+  learnHistory(): Promise<void> {
+    return this.sandboxed.learnHistory();
+  }
+
   /**
    * Imports what the command did, and returns notes for the model. Call it after the workspace's `sync`.
    * `jobs`: some process of the session's sandboxes lives on.

@@ -13,6 +13,7 @@ import type { Mount } from "../../sandbox/git/run.ts";
 import { outward } from "../../sandbox/git/settings.ts";
 import { Shelf } from "../../sandbox/git/shelf.ts";
 import { isInside } from "../../sandbox/paths.ts";
+import { staysOffline } from "../../sandbox/syntax/offline.ts";
 import type { Call, Host, Session } from "../host.ts";
 import { workspaceOf } from "../workspace.ts";
 import { HistorySecrets } from "./history.ts";
@@ -22,7 +23,7 @@ import { isWritable, personOf, runGit } from "./run.ts";
 /** How often the work of background jobs is imported. */
 const POLL_MS = 500;
 const IDENTITY = /^(GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)|EMAIL)$/;
-const PRINTS_HISTORY = /\bgit\b[\s\S]*\b(show|log|diff|cat-file|grep|blame|archive|format-patch|whatchanged)\b/;
+const VERBOSE_STATUS = /\bstatus\b.* -+\w*v/;
 
 /** What a sandbox needs in order to have git directories of its own. */
 export interface GitView {
@@ -218,7 +219,11 @@ export class SandboxedGit {
     this.sandboxRan = true;
     this.shelf.showLife();
     this.timer ??= setInterval(() => this.poll(), POLL_MS).unref();
-    if (!PRINTS_HISTORY.test(command)) return;
+    // Any script or program may run git. Only the plainest commands are spared the wait.
+    if (!staysOffline(command) || VERBOSE_STATUS.test(command)) await this.learnHistory();
+  }
+
+  async learnHistory(): Promise<void> {
     const learning = this.repositories.checkouts().map((checkout) => {
       const covered = this.covered.masked.map(({ path }) => path).filter((path) => isInside(checkout.workTree, path));
       return this.history.learn(checkout, covered);

@@ -30,6 +30,15 @@ test("values of secret files that only history holds are redacted", async () => 
   expect(agent.host.redactor.text(output)).toBe("DB_PASSWORD=[redacted:DB_PASSWORD]");
 });
 
+test("a script that runs git shows no secret of the history either", async () => {
+  const { start } = rig(
+    `echo DB_PASSWORD=k3Jq9xLm2Vb7 > .env && echo 'git log -p' > past.sh && ${FIRST_COMMIT} && git rm -q .env && git commit -qm gone`,
+  );
+  const agent = start();
+  const output = await agent.ok("sh past.sh");
+  expect(agent.host.redactor.text(output)).toContain("+DB_PASSWORD=[redacted:DB_PASSWORD]");
+});
+
 test("branches, HEAD and the index go back, except what the person has moved since", async () => {
   const { start, sh } = rig(`${FIRST_COMMIT} && git branch theirs`);
   const { git } = start();
