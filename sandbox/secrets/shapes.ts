@@ -47,6 +47,17 @@ function findTokens(text: string, spans: Span[]): void {
   }
 }
 
+const WEB_TOKEN = /\.eyJ[\w-]{10,}\.([\w-]{32,})/g;
+
+/** Only the signature makes a JSON web token a credential, so its claims stay readable. */
+function findWebTokens(text: string, spans: Span[]): void {
+  if (!text.includes(".eyJ")) return;
+  for (const { 0: token, 1: signature = "", index } of text.matchAll(WEB_TOKEN)) {
+    const end = index + token.length;
+    spans.push({ start: end - signature.length, end, placeholder: placeholderFor("signature") });
+  }
+}
+
 const USERINFO = /:\/\/([^\s:/@"'`<>[\]\x7f-\uffff]{0,256})(?::([^\s/"'`<>\x7f-\uffff]{1,512}))?@([\w.-]{0,256})/y;
 const TEMPLATE = /^(?:\$[\w(]+\)?$|%[sv(]|[*x.]+$|\[)|[{}]|\[redacted:/;
 const STOCK_PASSWORD = /^(?:my|your|db)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|test|changeme|x-oauth-basic)$/i;
@@ -99,6 +110,7 @@ function findPrivateKeys(text: string, spans: Span[]): void {
 
 export function findShapes(text: string, spans: Span[]): void {
   findTokens(text, spans);
+  findWebTokens(text, spans);
   findUrlCredentials(text, spans);
   findPrivateKeys(text, spans);
 }

@@ -150,3 +150,11 @@ test("spans are byte offsets in a file read as Latin-1", () => {
   const [span] = knowing("PASSWORD=pässwörd-123").spans(bytes.toString("latin1"));
   expect(bytes.subarray(span.start, span.end).toString()).toBe("pässwörd-123");
 });
+
+test("a JSON web token loses its signature and keeps its claims", () => {
+  const signed = [{ alg: "HS256" }, { role: "service" }]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
+  const text = `Bearer ${signed}.${Buffer.alloc(32, "signature").toString("base64url")} next`;
+  expect(new Redactor().text(text)).toBe(`Bearer ${signed}.[redacted:signature] next`);
+});
