@@ -159,7 +159,8 @@ export interface Host {
   hasStarted(plugin: PluginInfo): boolean;
   /** The scopes under which a plugin holds a capability in this project; undefined if it does not. */
   scopes(plugin: PluginInfo, capability: CapabilityName): Scope[] | undefined;
-  openSession(id?: string): Session;
+  /** It has a budget of its own, unless it is to spend from `shared`. */
+  openSession(id?: string, shared?: Budget): Session;
   /** Says that a request has gone to the model: the time to start what the next steps will need. */
   modelIsThinking(session: Session): void;
   /** A copy of plain data with every string redacted. */

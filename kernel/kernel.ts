@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Launch, Scope } from "../capabilities/contract.ts";
 import { loadFamily } from "../capabilities/families.ts";
-import type { Host, PluginInfo, Project } from "../capabilities/host.ts";
+import type { Budget, Host, PluginInfo, Project } from "../capabilities/host.ts";
 import type { CapabilityName } from "../capabilities/names.ts";
 import type { Operation } from "../capabilities/operation.ts";
 import { MwkError } from "../sandbox/errors.ts";
@@ -12,6 +12,7 @@ import { Redactor } from "../sandbox/secrets/redactor.ts";
 import { type BlankWorker, startWorker } from "../sandbox/worker.ts";
 import { ApprovalStore } from "./approvals.ts";
 import { Broker } from "./broker.ts";
+import type { RunBudget } from "./budget.ts";
 import { KernelCall } from "./call.ts";
 import { compiledCodeFolder, type Environment } from "./home.ts";
 import { startInstalled } from "./install/index.ts";
@@ -95,8 +96,8 @@ export class Kernel implements Host {
     return grantedScopes(plugin, capability, this.settings.decisions);
   }
 
-  openSession(id?: string): LiveSession {
-    const session = new LiveSession(this, this.options.choices ?? {}, id);
+  openSession(id?: string, shared?: Budget): LiveSession {
+    const session = new LiveSession(this, this.options.choices ?? {}, id, shared as RunBudget | undefined);
     if (this.options.keeper) session.keeper = this.actAs(this.options.keeper, session);
     this.sessions.add(session);
     return session;

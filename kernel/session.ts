@@ -43,16 +43,19 @@ export class LiveSession implements Session {
     readonly host: Kernel,
     choices: SessionChoices,
     id?: string,
+    shared?: RunBudget,
   ) {
     const { user, project, decisions } = host.settings;
     this.id = id ?? newSessionId();
     // A project can make the mode and the budget stricter, never looser.
     const strictest = Math.max(...[user.mode, project.mode].map((mode) => MODES.indexOf(mode ?? "auto")));
     this.chosenMode = choices.mode ?? (MODES[strictest] as Mode);
-    this.budget = new RunBudget({
-      ...tighter({ ...DEFAULT_LIMITS, ...user.budget }, project.budget),
-      ...choices.limits,
-    });
+    this.budget =
+      shared ??
+      new RunBudget({
+        ...tighter({ ...DEFAULT_LIMITS, ...user.budget }, project.budget),
+        ...choices.limits,
+      });
     this.model = choices.model ?? decisions.model ?? user.model;
     this.think = user.think;
   }

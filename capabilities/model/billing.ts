@@ -47,7 +47,7 @@ class InputBound {
 const createLedgers = () => ({ bounds: new Map<string, InputBound>(), allowances: new Map<string, Budget>() });
 
 /** What `budgetUsd` in the caller's scopes leaves it, as a budget that only counts. */
-function allowanceOf(call: Call): Budget | undefined {
+export function allowanceOf(call: Call): Budget | undefined {
   const usd = Math.min(...(call.scopes("model") ?? []).map(({ budgetUsd }) => budgetUsd ?? Infinity));
   if (usd === Infinity) return undefined;
   const { allowances } = call.session.resources.use(createLedgers);

@@ -70,6 +70,9 @@ export async function findModel(call: Call, id = chosenModel(call)): Promise<{ p
   const [, providerName = id, name] = /^([^/]+)\/(.+)$/.exec(id) ?? [];
   const provider = findProvider(host, providerName);
   if (!name) throw new MwkError("config", `"${id}" names no model. Write it as ${providerName}/ID.`);
+  const { name: plugin, capabilities } = provider.plugin.manifest;
+  if (capabilities.provider && !host.scopes(provider.plugin, "provider"))
+    throw new MwkError("config", `${plugin} is revoked here. Choose another model, or run "mwk grant ${plugin}".`);
   const lookUps = host.resources.use(createLookUps);
   if (!lookUps.has(id)) lookUps.set(id, lookUp(providerName, name));
   const known = (await lookUps.get(id)) ?? {};

@@ -19,7 +19,7 @@ async function perform({ method = "POST", path, headers = {}, body }: ArgsOf<"mo
   const folder = base.pathname.replace(/\/+$/, "");
   // People give base URLs with and without the version that a path starts with.
   const url = new URL(base.origin + folder + (folder.endsWith("/v1") ? path.replace(/^\/v1(?=\/)/, "") : path));
-  if (url.origin !== base.origin || !url.pathname.startsWith(folder))
+  if (url.origin !== base.origin || !`${url.pathname}/`.startsWith(`${folder}/`))
     throw new MwkError("denied", "That path leaves the provider's base URL.");
   for (const [name, value] of base.searchParams) url.searchParams.set(name, value);
   const { key } = provider.manifest;

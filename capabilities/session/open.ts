@@ -2,11 +2,15 @@ import { existsSync, realpathSync } from "node:fs";
 import { MwkError } from "../../sandbox/errors.ts";
 import { isInside } from "../../sandbox/paths.ts";
 import { findSession, logOf, readLog, sessionFile } from "../conversation/log.ts";
-import type { Host, Session } from "../host.ts";
+import type { Budget, Host, Session } from "../host.ts";
 
 /** A new session, a saved one, or a new one that starts as a copy of a saved one. */
-export async function openSession(host: Host, { resume, fork }: { resume?: string; fork?: string }): Promise<Session> {
-  const session = host.openSession(resume && findSession(host.project, resume));
+export async function openSession(
+  host: Host,
+  { resume, fork }: { resume?: string; fork?: string },
+  shared?: Budget,
+): Promise<Session> {
+  const session = host.openSession(resume && findSession(host.project, resume), shared);
   try {
     if (resume) logOf(session).load();
     else if (fork) logOf(session).append(readLog(sessionFile(host.project, findSession(host.project, fork))).entries);

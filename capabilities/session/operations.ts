@@ -101,8 +101,8 @@ export default {
     z.object({ resume: z.optional(z.string()), fork: z.optional(z.string()), cwd: z.optional(z.string()) }),
     async (args, call) => {
       if (args.cwd !== undefined) checkFolder(call.host, args.cwd);
-      const session = await openSession(call.host, args);
-      // Opening a session is no way round the mode.
+      // Opening a session is no way round the budget or the mode.
+      const session = await openSession(call.host, args, call.scopes("approve") ? undefined : call.budget);
       if (MODES.indexOf(session.mode) < MODES.indexOf(call.session.mode)) session.setMode(call.session.mode);
       const lease = call.lease({ session });
       return { token: lease.token, session: await infoOf(lease) };
