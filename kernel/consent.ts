@@ -38,10 +38,15 @@ export function seekConsent<Facts>(call: KernelCall, question: Question<Facts>, 
       toolCall: context.toolCall,
       summary: question.summary,
       reason,
-      detail: await question.detail?.(),
       reaches: standing ? ["once", ...lasting] : ["once"],
     });
     const { summary } = request;
+    // Whoever asks can make any text pass for a secret, so the detail is not redacted, and has what the summary lost.
+    request.detail = await question.detail?.();
+    if (summary !== question.summary && request.detail?.kind !== "command") {
+      const { kind = "text", text = "" } = request.detail ?? {};
+      request.detail = { kind, text: `${question.summary}\n${text}`.trimEnd() };
+    }
     const { answer, by } = await host.broker.ask(request, call.signal, (waiting) =>
       session.publish({ type: "approval_pending", agent: context.agent, hash, summary, waiting }),
     );

@@ -1,7 +1,7 @@
 /** How long a yes lasts. */
 export type Reach = "once" | "session" | "project" | "everywhere";
 
-/** Made by the kernel from the facts of a call, with no word of the model's taken on trust. Redacted, not escaped. */
+/** Made by the kernel from the facts of a call, with no word of the model's taken on trust. Not escaped. */
 export interface ApprovalRequest {
   /** SHA-256 over the canonical form of `facts`. */
   hash: string;
@@ -14,6 +14,7 @@ export interface ApprovalRequest {
   summary: string;
   /** Why the guard asks, and what is given up. */
   reason: string;
+  /** Unlike the rest it is not redacted: a placeholder would hide what is being approved. */
   detail?: Detail;
   /** The answers on offer besides no. */
   reaches: Reach[];
