@@ -43,10 +43,9 @@ export function seekConsent<Facts>(call: KernelCall, question: Question<Facts>, 
     const { summary } = request;
     // Whoever asks can make any text pass for a secret, so the detail is not redacted, and has what the summary lost.
     request.detail = await question.detail?.();
-    if (summary !== question.summary && request.detail?.kind !== "command") {
-      const { kind = "text", text = "" } = request.detail ?? {};
-      request.detail = { kind, text: `${question.summary}\n${text}`.trimEnd() };
-    }
+    const { kind = "text", text = "" } = request.detail ?? {};
+    const rest = question.summary.replace(text, "");
+    if (host.redactor.text(rest) !== rest) request.detail = { kind, text: `${question.summary}\n${text}`.trimEnd() };
     const { answer, by } = await host.broker.ask(request, call.signal, (waiting) =>
       session.publish({ type: "approval_pending", agent: context.agent, hash, summary, waiting }),
     );
