@@ -55,6 +55,7 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
   const account = project === "write" ? holdToAccount(call, defer) : undefined;
   let covers = project === "none" ? undefined : await masks.current();
   const protection = covers && { covers, git: await gitOf(host).view(call, covers.masked) };
+  if (protection) await gitOf(host).learnHistory();
   const home = join(host.project.state, "servers", program.key);
   const profile = buildProfile(session, {
     project,
