@@ -1,6 +1,6 @@
 // The two points at which the call path turns to the person: the guard asks, or a budget runs out.
 import type { ApprovalRequest, Detail, Reach } from "../capabilities/contract.ts";
-import type { Cost } from "../capabilities/host.ts";
+import type { Cost, Host } from "../capabilities/host.ts";
 import { CAPABILITIES, type CapabilityName } from "../capabilities/names.ts";
 import { type Action, ask } from "../capabilities/operation.ts";
 import { MwkError } from "../sandbox/errors.ts";
@@ -13,6 +13,15 @@ interface Question<Facts> {
   facts: Facts;
   summary: string;
   detail?(): Detail | Promise<Detail>;
+}
+
+/** Whoever asks can make any text pass for a secret. So code is shown as it is, and so is what the summary lost. */
+function unhidden({ redactor }: Host, summary: string, detail?: Detail): Detail | undefined {
+  const { kind = "text", text: given = "" } = detail ?? {};
+  const text = kind === "text" ? redactor.text(given) : given;
+  const rest = summary.replace(given, "");
+  if (redactor.text(rest) !== rest) return { kind, text: `${summary}\n${text}`.trimEnd() };
+  return detail && { kind, text };
 }
 
 /** Returns after a clear yes, and throws otherwise. `record` journals which it was. */
@@ -41,11 +50,7 @@ export function seekConsent<Facts>(call: KernelCall, question: Question<Facts>, 
       reaches: standing ? ["once", ...lasting] : ["once"],
     });
     const { summary } = request;
-    // Whoever asks can make any text pass for a secret, so the detail is not redacted, and has what the summary lost.
-    request.detail = await question.detail?.();
-    const { kind = "text", text = "" } = request.detail ?? {};
-    const rest = question.summary.replace(text, "");
-    if (host.redactor.text(rest) !== rest) request.detail = { kind, text: `${question.summary}\n${text}`.trimEnd() };
+    request.detail = unhidden(host, question.summary, await question.detail?.());
     const { answer, by } = await host.broker.ask(request, call.signal, (waiting) =>
       session.publish({ type: "approval_pending", agent: context.agent, hash, summary, waiting }),
     );

@@ -14,7 +14,7 @@ export interface ApprovalRequest {
   summary: string;
   /** Why the guard asks, and what is given up. */
   reason: string;
-  /** Unlike the rest it is not redacted: a placeholder would hide what is being approved. */
+  /** Unlike the rest, a command or a diff is not redacted: a placeholder would hide what is being approved. */
   detail?: Detail;
   /** The answers on offer besides no. */
   reaches: Reach[];
