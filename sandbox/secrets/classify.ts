@@ -64,6 +64,8 @@ export function classifyName(parentName: string, entryName: string, isDirectory:
   const pair = parent[0] === "." || parent === "composer" ? `${parent}/${name}` : undefined;
   if (pair && SECRET_PAIR.test(pair)) return "secret";
   if (ASSISTANT.test(name) || ASSISTANT_NOTES.test(entryName)) return "assistant";
+  // An editor follows a link that stands in for its folder.
+  if (!isDirectory && /^\.(?:vscode|zed|idea)$/.test(name)) return "host-run";
   return HOST_RUN.test(name) || (pair && HOST_RUN_PAIR.test(pair)) ? "host-run" : undefined;
 }
 

@@ -277,11 +277,11 @@ test("a planted file is found in a folder that cannot be listed, or beside a nam
   w.put("locked/file", "");
   w.sh("chmod 0 locked");
   const run = await w.run([
-    hidden(w, "mkdir .vscode; echo {} > .vscode/tasks.json; chmod 111 .vscode; ln -s src .husky"),
+    hidden(w, "mkdir .vscode; echo {} > .vscode/tasks.json; chmod 111 .vscode; ln -s src .husky; ln -s src .zed"),
     hidden(w, "mkdir $'\\xff'; touch $'\\xff/.env' .mcp.json; echo still-shown"),
   ]);
   w.sh("rm -r \"$(printf '\\377')\"");
-  expect([".vscode/tasks.json", ".husky", ".mcp.json", "src/a.txt"].filter(w.has)).toEqual(["src/a.txt"]);
+  expect([".vscode/tasks.json", ".husky", ".zed", ".mcp.json", "src/a.txt"].filter(w.has)).toEqual(["src/a.txt"]);
   expect(statSync(w.path("locked")).mode & 0o777).toBe(0);
   expect(run.results[1].text).toContain("still-shown");
 });
