@@ -2,11 +2,21 @@ import { randomBytes } from "node:crypto";
 import * as z from "zod/mini";
 import { MwkError } from "../../sandbox/errors.ts";
 import type { AgentOperations, Ceiling } from "../contract.ts";
+import type { Call } from "../host.ts";
+import { allowanceOf } from "../model/billing.ts";
 import type { Family, Operation } from "../operation.ts";
 import { capabilitySchema, scopeSchema } from "../scope.ts";
 import { runAgent } from "../session/turn.ts";
 
 const SHARED = ["usd", "tokens", "steps", "bytes_written", "files_changed"] as const;
+
+/** Foreign code reaches no tool through a sub-agent that it could not call itself. */
+function ownTools(call: Call, ceiling: Ceiling): Pick<Ceiling, "tools"> {
+  if (!call.plugin.installed) return {};
+  const scopes = call.scopes("tools") ?? [{ tools: [] }];
+  const lists = [ceiling, ...scopes].flatMap(({ tools }) => (tools ? [tools] : []));
+  return { tools: lists[0]?.filter((tool) => lists.every((list) => list.includes(tool))) };
+}
 
 const run: Operation<"agents.run", { name: string; ceiling: Ceiling }> = {
   capability: "agents",
@@ -29,9 +39,10 @@ const run: Operation<"agents.run", { name: string; ceiling: Ceiling }> = {
         .toLowerCase()
         .replace(/[^a-z0-9]+/g, "-")
         .slice(0, 40)}-${randomBytes(2).toString("hex")}`;
+      const purse = allowanceOf(call) ?? call.budget;
       const text = await runAgent(call, [{ type: "text", text: prompt }], {
-        ceiling: { ...ceiling, without: [...(ceiling.without ?? []), "agents"] },
-        budget: call.budget.child(Object.fromEntries(SHARED.map((kind) => [kind, call.budget.left(kind) * share]))),
+        ceiling: { ...ceiling, ...ownTools(call, ceiling), without: [...(ceiling.without ?? []), "agents"] },
+        budget: purse.child(Object.fromEntries(SHARED.map((kind) => [kind, purse.left(kind) * share]))),
         context: { agent, ...(model && { model }) },
       });
       return { text };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { install, writePlugin } from "../support/plugins.ts";
-import { MODEL, until, world } from "../support/world.ts";
+import { install, tool, writePlugin } from "../support/plugins.ts";
+import { call, MODEL, read, until, world, write } from "../support/world.ts";
 
 test("a front end without approve gets no fresh budget by opening sessions", async () => {
   const w = world();
@@ -30,4 +30,24 @@ test("a revoked provider is not handed the conversation", async () => {
   expect((await ask()).stdout).toBe("I saw it\n");
   await w.mwk(["revoke", "own", "provider"]);
   expect(await ask()).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("mwk grant own") });
+});
+
+test("a plugin's sub-agent has only that plugin's tools and budget", async () => {
+  const w = world({ a: "one" });
+  const start = `(_, kernel) => kernel.call("agents.run", { name: "helper", prompt: "try" }).then(({ text }) => text)`;
+  const add = (name, more) => {
+    const manifest = { capabilities: { agents: {}, model: {}, ...more }, tools: [tool(name)] };
+    return install(w, writePlugin(w, name, manifest, `{ tools: { ${name}: ${start} } }`));
+  };
+  await Promise.all([add("reader", { tools: { tools: ["read"] } }), add("poor", { model: { budgetUsd: 0.0001 } })]);
+  const isSubAgent = ({ raw }) => raw.includes("You are a sub-agent");
+  const run = await w.run((request) => {
+    if (request.results.length > 0) return "done";
+    return isSubAgent(request) ? [read("a"), write("b", "x")] : [call("reader"), call("poor")];
+  });
+  const [, last, ...others] = run.requests.filter(isSubAgent);
+  expect(last.results.map(({ isError }) => isError)).toEqual([false, true]);
+  expect(others).toEqual([]);
+  expect(run.results.at(-1).text).toContain("budget");
+  expect(w.has("b")).toBe(false);
 });
