@@ -14,6 +14,12 @@ import { carries, narrow, type Token, TokenTable } from "./token.ts";
 
 const MAX_TOKENS_PER_PLUGIN = 5000;
 
+/** These stand in for the person, so only the front end that the person launched carries them. */
+const FRONT_END_ONLY: readonly string[] = ["session", "terminal", "approve"];
+
+const calledNeeds = ({ manifest }: PluginInfo, needs: Narrowing["needs"]) =>
+  (needs ?? (Object.keys(manifest.capabilities) as CapabilityName[])).filter((one) => !FRONT_END_ONLY.includes(one));
+
 /** One call under one token. `run` is the only path from a plugin to an effect. */
 export class KernelCall implements Call, Lease {
   readonly host: Kernel;
@@ -131,7 +137,7 @@ export class KernelCall implements Call, Lease {
 
   async invoke(plugin: PluginInfo, method: string, args: unknown, options: Parameters<Call["invoke"]>[3] = {}) {
     const instance = await this.host.supervisor.start(plugin);
-    const authority = narrow(this.held.authority, plugin, options);
+    const authority = narrow(this.held.authority, plugin, { ...options, needs: calledNeeds(plugin, options.needs) });
     return instance.invoke(authority, [this.lifetime, options.signal], method, args, options.onEvent);
   }
 

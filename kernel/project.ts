@@ -22,10 +22,20 @@ export function findProject(env: Environment, start: string, addDirs: string[] =
   }
   const folders = [...new Set([root, ...addDirs.map(realFolder)])];
   const writable = folders.filter((folder) => !isInside(folder, userHome) && !isInside(home, folder));
-  const name = `${basename(root)
-    .replace(/[^\w.-]/g, "_")
-    .slice(0, 40)}-${sha256(root).slice(0, 16)}`;
-  return { root, cwd, writable, userHome, home, state: join(home, "projects", name) };
+  return { root, cwd, writable, userHome, home, state: stateOf(home, root) };
+}
+
+export function stateOf(home: string, root: string): string {
+  const name = basename(root).replace(/[^\w.-]/g, "_");
+  return join(home, "projects", `${name.slice(0, 40)}-${sha256(root).slice(0, 16)}`);
+}
+
+/** The repositories that hold this project. */
+export function enclosingRoots({ root, userHome }: Project): string[] {
+  const roots: string[] = [];
+  for (let at = dirname(root); at !== dirname(at) && !isInside(at, userHome); at = dirname(at))
+    if (existsSync(join(at, ".git"))) roots.push(at);
+  return roots;
 }
 
 function realFolder(path: string): string {

@@ -1,5 +1,5 @@
 import { type FSWatcher, statSync, watch } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import * as z from "zod/mini";
 import { type ProjectConfig, projectConfigSchema, type UserConfig, userConfigSchema } from "../capabilities/config.ts";
@@ -13,6 +13,9 @@ import { MwkError, toFailure } from "../sandbox/errors.ts";
 
 /** How long what was read is believed, short of an effect or a change notice. */
 const STALE_MS = 20;
+
+import { isInside } from "../sandbox/paths.ts";
+import { enclosingRoots, stateOf } from "./project.ts";
 
 const rulesSchema = z.strictObject({ format: z.literal(1), rules: z.array(z.string()) });
 
@@ -67,10 +70,37 @@ class PolicyFile<T> {
   }
 }
 
+const configFile = (root: string) =>
+  new PolicyFile<ProjectConfig>(join(root, ".mindweave", "config.json"), projectConfigSchema, {});
+
+const decisionsFile = (state: string) =>
+  new PolicyFile<Decisions>(join(state, "decisions.json"), decisionsSchema, {
+    format: 1,
+    bans: [],
+    grants: {},
+    rules: [],
+  });
+
+const listed = ({ forbid }: ProjectConfig): Ban[] =>
+  BAN_KINDS.flatMap((kind) => (forbid?.[kind] ?? []).map((value) => ({ kind, value })));
+
+/** `git init` in a subfolder makes it a project of its own, which must not lift the bans that covered it. */
+const inheritedBans = (where: Project): Ban[] =>
+  enclosingRoots(where).flatMap((root) =>
+    [...decisionsFile(stateOf(where.home, root)).value.bans, ...listed(configFile(root).value)].flatMap((ban) => {
+      if (ban.kind !== "path" || !/\/./.test(ban.value)) return ban;
+      // A leading slash may stand for that repository's top folder.
+      const below = join(root, ban.value);
+      const value = isInside(where.root, below) ? below : resolve(root, ban.value);
+      return isInside(value, where.root) ? [] : { ...ban, value };
+    }),
+  );
+
 /** The user's config, the project's, and what the person has decided. */
 export class LiveSettings implements Settings {
   private readonly files;
   private readonly watchers: FSWatcher[] = [];
+  private readonly inherited: Ban[];
   private checkedAt = performance.now();
   private changes = 0;
   private knownBans?: Ban[];
@@ -79,11 +109,11 @@ export class LiveSettings implements Settings {
     private readonly where: Project,
     private readonly on: { change(): void; broken(message: string): void },
   ) {
-    const decisions: Decisions = { format: 1, bans: [], grants: {}, rules: [] };
+    this.inherited = inheritedBans(where);
     this.files = {
       user: new PolicyFile<UserConfig>(join(where.home, "config.json"), userConfigSchema, {}),
-      project: new PolicyFile<ProjectConfig>(join(where.root, ".mindweave", "config.json"), projectConfigSchema, {}),
-      decisions: new PolicyFile<Decisions>(join(where.state, "decisions.json"), decisionsSchema, decisions),
+      project: configFile(where.root),
+      decisions: decisionsFile(where.state),
       everywhere: new PolicyFile(join(where.home, "rules.json"), rulesSchema, { format: 1, rules: [] }),
     };
   }
@@ -106,9 +136,7 @@ export class LiveSettings implements Settings {
   }
   get bans(): Ban[] {
     const { user, project, decisions } = this;
-    const listed = ({ forbid }: ProjectConfig) =>
-      BAN_KINDS.flatMap((kind) => (forbid?.[kind] ?? []).map((value) => ({ kind, value })));
-    this.knownBans ??= [...decisions.bans, ...listed(user), ...listed(project)];
+    this.knownBans ??= [...decisions.bans, ...listed(user), ...listed(project), ...this.inherited];
     return this.knownBans;
   }
 

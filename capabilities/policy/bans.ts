@@ -34,6 +34,9 @@ export async function addBan(given: Ban, { host, session }: Call): Promise<{ war
 export function removeBan(given: Ban, { host }: Call): void {
   const isIt = sameBan(existingBan(host, given));
   if (!host.settings.decisions.bans.some(isIt))
-    throw new MwkError("config", 'That ban stands under "forbid" in your config or the project\'s. Remove it there.');
+    throw new MwkError(
+      "config",
+      'That ban stands under "forbid" in a config file, or comes from a repository that holds this one. Remove it there.',
+    );
   host.settings.decide((decisions) => Object.assign(decisions, { bans: decisions.bans.filter((ban) => !isIt(ban)) }));
 }
