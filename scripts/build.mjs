@@ -46,6 +46,7 @@ try {
     trusted("kernel/cli/launcher.ts", "mwk.cjs", { target: "node12", banner: { js: "#!/usr/bin/env node" } }),
     trusted("kernel/cli/run.ts", "run.cjs"),
     trusted("kernel/cli/subcommands.ts", "subcommands.cjs"),
+    trusted("kernel/cli/serve/main.ts", "serve.cjs"),
     trusted("sandbox/worker-main.ts", "worker.cjs"),
     trusted("sandbox/child-main.ts", "child.cjs", { supported: {} }),
     trusted("node_modules/piscina/dist/worker.js", "lib/worker.js", { plugins: [] }),

@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { readText } from "../../../sandbox/disk.ts";
@@ -95,7 +95,10 @@ function sessionCommands(daemon: Command, cli: Cli): void {
 }
 
 function scheduleCommands(daemon: Command, cli: Cli): void {
-  const pathOf = (file: string) => resolve(cli.project.cwd, file);
+  const pathOf = (file: string) => {
+    const path = resolve(cli.project.cwd, file);
+    return existsSync(path) ? realpathSync(path) : path;
+  };
   daemon
     .command("schedule [flow] [cron]")
     .description('run an approved flow at times such as "0 3 * * *"; alone, list the schedules')
@@ -104,7 +107,8 @@ function scheduleCommands(daemon: Command, cli: Cli): void {
       const { home, cwd } = cli.project;
       if (file) {
         nextTime(cron);
-        const flow = realpathSync(pathOf(file));
+        const flow = pathOf(file);
+        if (!existsSync(flow)) throw new MwkError("config", `There is no file ${flow}.`);
         changeSchedules(home, (all) => [...all.filter((other) => other.flow !== flow), { flow, cwd, cron }]);
       }
       const rows = readSchedules(home).map((one) => [
@@ -134,9 +138,10 @@ export default ((program, cli) => {
   daemon
     .command("start", { isDefault: true })
     .description("run the daemon in the foreground")
-    .action(() => {
+    .option("--until-idle", "stop once it has no client and no work")
+    .action(({ untilIdle }) => {
       cli.requirePerson();
-      return runDaemon(cli.project.home, (text) => cli.print(text));
+      return runDaemon(cli.project.home, (text) => cli.print(text), untilIdle);
     });
   daemon
     .command("stop")

@@ -1,38 +1,47 @@
 // The process of one hosted session: a whole kernel, which the daemon drives over descriptor 3.
 import { Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { beginTurn } from "../../../capabilities/checkpoints/turn.ts";
 import type { ArgsOf, SessionEvent, TurnResult } from "../../../capabilities/contract.ts";
-import { logOf } from "../../../capabilities/conversation/log.ts";
+import { logOf, sessionFile } from "../../../capabilities/conversation/log.ts";
+import { MODES } from "../../../capabilities/names.ts";
 import { failedTurn } from "../../../capabilities/session/outcome.ts";
 import { turnsOf } from "../../../capabilities/session/turn.ts";
 import { untilAborted } from "../../../capabilities/waiting.ts";
 import { workspaceOf } from "../../../capabilities/workspace.ts";
 import type { Serving } from "../../../sandbox/channel.ts";
+import { isLocked } from "../../../sandbox/disk.ts";
 import { MwkError, toFailure } from "../../../sandbox/errors.ts";
+import { channelOver } from "../../../sandbox/socket.ts";
 import type { KernelCall } from "../../call.ts";
 import type { Kernel } from "../../kernel.ts";
 import { VERSION } from "../flags.ts";
 import { COMMAND_LINE, frontendNamed, startKernel } from "../start.ts";
-import { channelOver } from "./client.ts";
 import type { CallArgs, Job, RunRecord } from "./protocol.ts";
 
 const GO_ON = "mwk was stopped before this task was finished. Check where it stands, and finish it.";
+const HANDOVER_MS = 10_000;
 
 class HostedSession {
-  private job?: AbortController;
+  private cancellation = new AbortController();
+  /** Tool calls that overlap share one checkpoint, as those of a turn do. */
+  private toolCalls = { open: 0, checkpoint: undefined as { end(): Promise<void> } | undefined };
   private toFrontend?: (message: unknown) => void;
 
   constructor(
     private readonly kernel: Kernel,
-    private readonly id: string,
+    private readonly run: Pick<RunRecord, "id" | "atLeast">,
     private readonly publish: (events: SessionEvent[]) => void,
   ) {}
 
   /** The run's own session. A front end may have closed it, to open another. */
   private get cli(): KernelCall {
-    const { kernel, id } = this;
+    const { kernel } = this;
+    const { id, atLeast = "auto" } = this.run;
     let session = [...kernel.sessions].find((open) => open.id === id);
     if (!session) {
       session = kernel.openSession(id);
+      if (MODES.indexOf(atLeast) > MODES.indexOf(session.mode)) session.setMode(atLeast);
       logOf(session).load();
       const batch: SessionEvent[] = [];
       session.subscribe(
@@ -50,29 +59,38 @@ class HostedSession {
     },
     job: (job: NonNullable<RunRecord["job"]>) => this.work(job),
     cancel: () => {
-      this.job?.abort(new MwkError("cancelled", "Cancelled."));
+      this.cancellation.abort(new MwkError("cancelled", "Cancelled."));
+      this.cancellation = new AbortController();
       for (const session of this.kernel.sessions) turnsOf(session).interrupt();
     },
     tools: () => this.cli.call("tools.list", {}),
-    tool: ({ name, args }: ArgsOf<"tools.call">, { signal }) =>
-      this.until(signal, (call) => call.call("tools.call", { name, args })),
+    tool: (args: ArgsOf<"tools.call">, { signal }) => this.callTool(args, signal),
     attach: (args: CallArgs<"attach">, serving) => this.attach(args, serving),
     relay: ({ message }: CallArgs<"relay">) => this.toFrontend?.(message),
     /** Keeps the process while a turn that a front end began goes on without it. */
     settle: () => Promise.all([...this.kernel.sessions].map((session) => turnsOf(session).settled)).then(() => {}),
   };
 
-  private until<T>(signal: AbortSignal, work: (call: KernelCall) => Promise<T>): Promise<T> {
-    const lease = this.cli.lease({ signal });
-    return work(lease).finally(() => lease.end());
+  private async callTool({ name, args }: ArgsOf<"tools.call">, signal: AbortSignal): Promise<unknown> {
+    const { cli, toolCalls } = this;
+    if (turnsOf(cli.session).busy) throw new MwkError("invalid", "That session is busy. Wait for it, or cancel it.");
+    const lease = cli.lease({ signal: AbortSignal.any([signal, this.cancellation.signal]) });
+    if (toolCalls.open++ === 0) toolCalls.checkpoint = beginTurn(cli);
+    try {
+      return await lease.call("tools.call", { name, args });
+    } finally {
+      lease.end();
+      if (--toolCalls.open === 0) await toolCalls.checkpoint?.end();
+    }
   }
 
+  /** It begins before its first `await`, so that a cancellation right behind it is not lost. */
   private async work(job: NonNullable<RunRecord["job"]>): Promise<TurnResult> {
     try {
-      this.job = new AbortController();
+      const { cli } = this;
       if ("flow" in job) throw new MwkError("config", "FLOW");
       const text = job.tries > 1 ? `${GO_ON}\n\n${job.prompt}` : job.prompt;
-      return await this.cli.call("session.prompt", { content: [{ type: "text", text }] });
+      return await turnsOf(cli.session).run(cli, [{ type: "text", text }]);
     } catch (error) {
       return failedTurn(this.kernel.redacted(toFailure(error)));
     }
@@ -107,7 +125,7 @@ class HostedSession {
 export async function hostSession(): Promise<void> {
   const pipe = new Socket({ fd: 3 });
   // The daemon alone decides what a signal to its group means.
-  for (const name of ["SIGINT", "SIGHUP"]) process.on(name, () => {});
+  for (const name of ["SIGINT", "SIGHUP", "SIGTERM"]) process.on(name, () => {});
   let kernel: Kernel | undefined;
   let hosted: HostedSession | undefined;
   const publish = (events: SessionEvent[]) =>
@@ -116,10 +134,13 @@ export async function hostSession(): Promise<void> {
     pipe,
     async ({ name, args }, serving) => {
       if (hosted) return hosted.calls[name]?.(args as never, serving);
-      const { id, cwd, choices } = args as RunRecord;
+      const { id, cwd, choices, atLeast } = args as RunRecord;
       kernel = await startKernel({ cwd, choices, keeper: COMMAND_LINE });
       kernel.broker.unattended = "wait";
-      hosted = new HostedSession(kernel, id, publish);
+      // After a crash, the last daemon's process for this session may still be closing it.
+      const file = sessionFile(kernel.project, id);
+      for (const deadline = Date.now() + HANDOVER_MS; isLocked(file) && Date.now() < deadline; ) await sleep(50);
+      hosted = new HostedSession(kernel, { id, atLeast }, publish);
     },
     "The daemon has stopped.",
   );

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import { limitsSchema } from "../../../capabilities/config.ts";
 import type { SessionEvent, ToolInfo, ToolResult, TurnResult } from "../../../capabilities/contract.ts";
-import { MODES } from "../../../capabilities/names.ts";
+import { MODES, type Mode } from "../../../capabilities/names.ts";
 
 export function daemonFiles(home: string) {
   const folder = join(home, "daemon");
@@ -41,11 +41,16 @@ export interface RunRecord {
   /** A service reaches only the runs that services started. */
   owner: "person" | "service";
   choices?: z.infer<typeof choicesSchema>;
+  /** The session runs in this mode, unless the config's is stricter. */
+  atLeast?: Mode;
   startedAt: string;
   /** The last job. Without a `result` it is still to be finished. `key` lets a flow resume. */
   job?: Job & { key: string; tries: number };
   /** For a flow, `text` is its outputs as JSON. */
   result?: TurnResult;
+  endedAt?: string;
+  /** How the last few jobs before this one ended. */
+  earlier?: { key: string; result: TurnResult; endedAt?: string }[];
 }
 
 export interface RunView extends RunRecord {
@@ -55,7 +60,7 @@ export interface RunView extends RunRecord {
 
 /** Anyone who can open the socket may make these calls. None of them can answer an approval or loosen anything. */
 export const SERVICE_CALLS = {
-  open: z.object({ cwd: z.string(), choices: z.optional(choicesSchema) }),
+  open: z.object({ cwd: z.string(), choices: z.optional(choicesSchema), atLeast: z.optional(z.enum(MODES)) }),
   start: z.object({ ...run, job: jobSchema }),
   watch: z.object(run),
   hold: z.object(run),
@@ -86,6 +91,7 @@ export interface CallOutcomes {
   /** Keeps the session's process, with its shell and what it has read, until this call is cancelled. */
   hold: { result: unknown };
   cancel: { result: unknown };
+  /** Only a run that is asked for by its id comes with its answers. */
   list: { result: RunView[] };
   tools: { result: ToolInfo[] };
   tool: { event: SessionEvent[]; result: ToolResult };

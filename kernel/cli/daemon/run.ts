@@ -8,12 +8,19 @@ import type { CallOptions, Channel } from "../../../sandbox/channel.ts";
 import { writeAtomic } from "../../../sandbox/disk.ts";
 import { MwkError, toFailure } from "../../../sandbox/errors.ts";
 import { builtFile } from "../../../sandbox/paths.ts";
-import { channelOver } from "./client.ts";
+import { channelOver } from "../../../sandbox/socket.ts";
 import type { Job, RunRecord } from "./protocol.ts";
 
 const RECENT_EVENTS = 500;
 /** A job that keeps dying with its daemon is given up. */
 const MAX_TRIES = 5;
+const EARLIER_JOBS = 20;
+
+type SavedJob = NonNullable<RunRecord["job"]>;
+
+/** What is worth keeping of a job that will not run again. */
+export const shortened = ({ key, tries, ...job }: SavedJob): SavedJob =>
+  "flow" in job ? { key, tries, flow: job.flow } : { key, tries, prompt: job.prompt.slice(0, 200).toWellFormed() };
 
 type Listener = (events: SessionEvent[]) => unknown;
 
@@ -21,6 +28,8 @@ type Listener = (events: SessionEvent[]) => unknown;
 export class Run {
   /** Settles when the job that is running has ended. */
   working?: Promise<void>;
+  /** The approvals that it has asked for. Two sessions that ask the same share one request. */
+  readonly raised = new Set<string>();
   private process?: { channel: Channel; ready: Promise<unknown>; end(): void };
   /** Settles once the last process has gone, and so has let go of the session's file. */
   private gone: Promise<unknown> = Promise.resolve();
@@ -28,6 +37,8 @@ export class Run {
   private recent: SessionEvent[] = [];
   private readonly listeners = new Set<Listener>();
   private stopping = false;
+  /** Ends the job that stands for a turn which a front end began. */
+  private endTurn?: (result: TurnResult) => void;
 
   constructor(
     readonly record: RunRecord,
@@ -57,6 +68,7 @@ export class Run {
     const release = this.hold();
     try {
       await this.gone;
+      if (this.stopping) throw new MwkError("failed", "The daemon is stopping.");
       this.process ??= this.spawn();
       const { channel, ready } = this.process;
       await ready;
@@ -69,7 +81,7 @@ export class Run {
   /** `job` has been redacted, because it is saved. */
   start(job: Job): void {
     if (this.working) throw new MwkError("invalid", "That session is busy. Wait for it, or cancel it.");
-    Object.assign(this.record, { job: { ...job, key: randomBytes(6).toString("hex"), tries: 0 }, result: undefined });
+    this.replaceJob(job, 0);
     this.resume();
   }
 
@@ -78,18 +90,53 @@ export class Run {
     const { job, result } = this.record;
     if (!job || result) return;
     job.tries++;
-    this.save();
-    this.recent = [];
     const tooOften = () => Promise.reject(new MwkError("failed", `Given up: it was cut short ${MAX_TRIES} times.`));
-    this.working = (job.tries > MAX_TRIES ? tooOften() : this.call("job", job))
+    this.track(() => (job.tries > MAX_TRIES ? tooOften() : this.call("job", job)));
+  }
+
+  private replaceJob(next: Job, tries: number): void {
+    const { job, result, endedAt, earlier = [] } = this.record;
+    if (job && result) this.record.earlier = [...earlier, { key: job.key, result, endedAt }].slice(-EARLIER_JOBS);
+    const key = randomBytes(6).toString("hex");
+    Object.assign(this.record, { job: { ...next, key, tries }, result: undefined, endedAt: undefined });
+  }
+
+  private track(work: () => Promise<unknown>): void {
+    this.save();
+    this.working = work()
       .catch((error) => failedTurn(toFailure(error)))
-      .then((outcome) => {
+      .then((result) => {
         this.working = undefined;
-        if (this.stopping) return;
-        this.record.result = outcome as TurnResult;
         this.recent = [];
+        this.raised.clear();
+        const job = this.record.job as SavedJob;
+        // An orderly stop does not count as a try, except that the next one must know that it goes on.
+        if (this.stopping) job.tries = Math.max(1, job.tries - 1);
+        else Object.assign(this.record, { job: shortened(job), result, endedAt: new Date().toISOString() });
         this.save();
       });
+  }
+
+  private receive(events: SessionEvent[]): void {
+    for (const event of events) {
+      if (event.type === "approval_pending") this.raised.add(event.hash);
+      if (event.type === "tool_end" && !this.working) this.raised.clear();
+      if (event.type === "turn_end") {
+        const { type: _, ...result } = event;
+        this.endTurn?.(result);
+      }
+      if (event.type === "turn_start" && !this.working) {
+        // A front end began it. As a job it is listed, waited for and resumed like any other.
+        this.replaceJob({ prompt: event.prompt }, 1);
+        this.track(() =>
+          new Promise<TurnResult>((resolve) => {
+            this.endTurn = resolve;
+          }).finally(this.hold()),
+        );
+      }
+    }
+    if (this.working) this.recent = [...this.recent, ...events].slice(-RECENT_EVENTS);
+    for (const listener of this.listeners) listener(events);
   }
 
   /** Returns how to stop listening. */
@@ -103,7 +150,7 @@ export class Run {
   async stop(): Promise<void> {
     this.stopping = true;
     this.process?.end();
-    await this.gone;
+    await Promise.all([this.gone, this.working]);
   }
 
   private spawn() {
@@ -113,19 +160,17 @@ export class Run {
     });
     const exited = new Promise((resolve) => child.on("exit", resolve).on("error", resolve));
     const pipe = child.stdio[3] as Duplex;
-    const publish = async ({ args }: { args: unknown }) => {
-      const events = args as SessionEvent[];
-      if (this.working) this.recent = [...this.recent, ...events].slice(-RECENT_EVENTS);
-      for (const listener of this.listeners) listener(events);
-    };
-    const channel = channelOver(pipe, publish, "The session's process has ended.");
+    const ended = "The session's process has ended.";
+    const channel = channelOver(pipe, async ({ args }) => this.receive(args as SessionEvent[]), ended);
     const end = () => {
       if (this.process?.channel !== channel) return;
       this.process = undefined;
       this.gone = exited;
       pipe.destroy();
+      this.endTurn?.(failedTurn({ code: "failed", message: ended }));
     };
     exited.then(end);
-    return { channel, end, ready: channel.call({ token: "", name: "open", args: this.record }) };
+    const { id, cwd, choices, atLeast } = this.record;
+    return { channel, end, ready: channel.call({ token: "", name: "open", args: { id, cwd, choices, atLeast } }) };
   }
 }

@@ -1,12 +1,13 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import type { TurnResult } from "../../../capabilities/contract.ts";
 import { requireFormat } from "../../../capabilities/validate.ts";
 import { isAlive, readText } from "../../../sandbox/disk.ts";
 import { MwkError } from "../../../sandbox/errors.ts";
 import { ApprovalStore } from "../../approvals.ts";
 import { newSessionId } from "../../session.ts";
 import { daemonFiles, type RunRecord, type RunView } from "./protocol.ts";
-import { Run } from "./run.ts";
+import { Run, shortened } from "./run.ts";
 
 const MAX_LIVE = 100;
 /** Older ones leave the list. Their sessions stay saved in their projects. */
@@ -29,8 +30,11 @@ export class Runs {
     return [...this.runs.values()];
   }
 
-  open(given: Pick<RunRecord, "cwd" | "owner" | "choices">): Run {
-    for (const old of this.all().slice(0, -MAX_KEPT + 1)) {
+  open(given: Pick<RunRecord, "cwd" | "owner" | "choices" | "atLeast">): Run {
+    // Counted by owner, so that services cannot push out the person's own.
+    for (const old of this.all()
+      .filter(({ record }) => record.owner === given.owner)
+      .slice(0, -MAX_KEPT + 1)) {
       if (old.isLive) continue;
       this.runs.delete(old.record.id);
       rmSync(old.file, { force: true });
@@ -55,13 +59,26 @@ export class Runs {
 
   view(runs: Run[]): RunView[] {
     const open = runs.some(({ isLive }) => isLive) ? new ApprovalStore(this.home).open() : [];
-    return runs.map(({ record, working, isLive }) => {
-      const waiting = open.filter(({ session, waiter }) => session === record.id && waiter && isAlive(waiter));
+    return runs.map(({ record, working, isLive, raised }) => {
+      const waiting = open.filter(
+        ({ hash, session, waiter }) => (session === record.id || raised.has(hash)) && waiter && isAlive(waiter),
+      );
       const approvals = waiting.map(({ hash, summary }) => ({ hash, summary }));
       const resting = working ? "running" : (record.result?.stop ?? "idle");
       return { ...record, approvals, state: isLive && approvals.length > 0 ? "waiting" : resting };
     });
   }
+}
+
+/** For a list of many: the start of each prompt, and no answers. */
+export function inBrief({ job, result, earlier, ...run }: RunView): RunView {
+  const bare = (outcome: TurnResult) => ({ ...outcome, text: "" });
+  return {
+    ...run,
+    job: job && shortened(job),
+    result: result && bare(result),
+    earlier: earlier?.map((one) => ({ ...one, result: bare(one.result) })),
+  };
 }
 
 function readRecord(path: string): RunRecord {

@@ -1,23 +1,21 @@
 // The daemon: it starts and watches processes, and runs no plugin, operator or kernel itself.
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { chmodSync, rmSync, watch } from "node:fs";
-import { createServer } from "node:net";
+import { watch } from "node:fs";
 import { basename } from "node:path";
 import type * as z from "zod/mini";
 import { validate } from "../../../capabilities/validate.ts";
 import { untilAborted } from "../../../capabilities/waiting.ts";
 import type { Request, Serving } from "../../../sandbox/channel.ts";
-import { tryLock, writeAtomic } from "../../../sandbox/disk.ts";
+import { writeAtomic } from "../../../sandbox/disk.ts";
 import { MwkError, toFailure } from "../../../sandbox/errors.ts";
 import { sha256 } from "../../../sandbox/hash.ts";
-import { channelOver } from "./client.ts";
+import { channelOver, listenPrivately } from "../../../sandbox/socket.ts";
 import { type CallArgs, type CallName, daemonFiles, type Job, PERSON_CALLS, SERVICE_CALLS } from "./protocol.ts";
 import type { Run } from "./run.ts";
-import { Runs } from "./runs.ts";
+import { inBrief, Runs } from "./runs.ts";
 import { keepSchedules } from "./schedules.ts";
 
-const MAX_SOCKET_PATH_BYTES = 103;
+const IDLE_CHECK_MS = 2000;
 
 type Handlers = { [Name in CallName]: (args: CallArgs<Name>) => unknown };
 
@@ -29,9 +27,9 @@ function handlersFor(runs: Runs, isPerson: boolean, { signal, emit }: Serving, s
   const listening = async <T>(run: Run, fromStart: boolean, work: Promise<T>) =>
     work.finally(run.listen(emit, fromStart));
   return {
-    open({ cwd, choices }) {
+    open({ cwd, choices, atLeast }) {
       if (choices && !isPerson) throw new MwkError("denied", "Only the person chooses the mode, model and budget.");
-      return viewOf(runs.open({ cwd, choices, owner: isPerson ? "person" : "service" }));
+      return viewOf(runs.open({ cwd, choices, atLeast, owner: isPerson ? "person" : "service" }));
     },
     async start({ id, job }) {
       const run = runs.admit(find(id));
@@ -46,11 +44,15 @@ function handlersFor(runs: Runs, isPerson: boolean, { signal, emit }: Serving, s
     async watch({ id }) {
       const run = find(id);
       await listening(run, true, Promise.race([run.working, untilAborted(signal)]));
+      if (run.record.job && !run.record.result && !run.working)
+        throw new MwkError("retryable", "The daemon is stopping. The job goes on when it next starts.");
       return viewOf(run);
     },
     cancel: ({ id }) => find(id).isLive && find(id).call("cancel", {}),
     list: ({ id }) =>
-      runs.view(id ? [find(id)] : runs.all().filter(({ record }) => isPerson || record.owner === "service")),
+      id === undefined
+        ? runs.view(runs.all().filter(({ record }) => isPerson || record.owner === "service")).map(inBrief)
+        : [viewOf(find(id))],
     hold: ({ id }) => untilAborted(signal).finally(runs.admit(find(id)).hold()),
     tools: forward("tools"),
     tool: (args) => listening(find(args.id), false, forward("tool")(args)),
@@ -60,22 +62,16 @@ function handlersFor(runs: Runs, isPerson: boolean, { signal, emit }: Serving, s
       const release = run.hold();
       return forward("attach")(args).finally(() => void run.call("settle", {}).then(release, release));
     },
-    relay: forward("relay"),
+    relay: (args) => find(args.id).isLive && forward("relay")(args),
     stop: () => void setImmediate(stop),
   };
 }
 
-/** Serves until a signal or a `stop` call. */
-export async function runDaemon(home: string, say: (text: string) => void): Promise<void> {
+/** Serves until a signal or a `stop` call; with `untilIdle`, also until it has no client and no work. */
+export async function runDaemon(home: string, say: (text: string) => void, untilIdle = false): Promise<void> {
   const files = daemonFiles(home);
-  if (Buffer.byteLength(files.socket) > MAX_SOCKET_PATH_BYTES)
-    throw new MwkError("config", `${files.socket} is too long for a socket. Set MWK_HOME to a shorter path.`);
-  const unlock = tryLock(files.socket);
-  if (!unlock) throw new MwkError("config", 'A daemon is already running. Stop it with "mwk daemon stop".');
   const warn = (error: unknown) => say(toFailure(error).message);
   const key = randomBytes(32).toString("hex");
-  chmodSync(files.folder, 0o700);
-  writeAtomic(files.key, key);
   const runs = new Runs(home);
   const stopping = new AbortController();
   const stop = () => stopping.abort();
@@ -90,10 +86,15 @@ export async function runDaemon(home: string, say: (text: string) => void): Prom
     return handler(validate(schema, args, `Bad arguments for ${name}`) as never);
   }
 
-  rmSync(files.socket, { force: true });
-  const server = createServer((socket) => channelOver(socket, serve, "The client has gone."));
-  await once(server.listen(files.socket), "listening");
-  chmodSync(files.socket, 0o600);
+  const clients = new Set<unknown>();
+  const server = await listenPrivately(files.socket, (socket) => {
+    clients.add(socket.on("close", () => clients.delete(socket)));
+    channelOver(socket, serve, "The client has gone.");
+  });
+  if (!server) throw new MwkError("config", 'A daemon is already running. Stop it with "mwk daemon stop".');
+  writeAtomic(files.key, key);
+  if (untilIdle)
+    setInterval(() => clients.size > 0 || runs.all().some(({ isLive }) => isLive) || stop(), IDLE_CHECK_MS);
   let dropSchedules = keepSchedules(home, runs, warn);
   const watcher = watch(files.folder, (_, name) => {
     if (name !== basename(files.schedules)) return;
@@ -112,7 +113,7 @@ export async function runDaemon(home: string, say: (text: string) => void): Prom
   await untilAborted(stopping.signal);
   watcher.close();
   dropSchedules();
-  server.close();
+  // The socket goes last, so that no other daemon takes up these runs before they have been saved.
   await Promise.all(runs.all().map((run) => run.stop()));
-  unlock();
+  server.close();
 }
