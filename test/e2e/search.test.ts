@@ -1,5 +1,9 @@
+import { execFile } from "node:child_process";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { call, world } from "../support/world.ts";
+import { call, MODEL, REPOSITORY, world } from "../support/world.ts";
 
 const grep = (pattern, more) => call("grep", { pattern, ...more });
 const glob = (pattern, more) => call("glob", { pattern, ...more });
@@ -100,4 +104,23 @@ test("results are bounded, and bad patterns are explained", async () => {
   ];
   expect(results.map(({ text }) => text)).toEqual(expected.map((part) => expect.stringContaining(part)));
   expect(results[2].text.length).toBeLessThan(500);
+});
+
+test("when mwk is installed inside the project, a replaced ripgrep is never run", async () => {
+  const w = world({ "a.txt": "needle\n", ".gitignore": "node_modules\n" });
+  const ripgrep = `node_modules/@vscode/ripgrep-${process.platform}-${process.arch}`;
+  cpSync(join(REPOSITORY, ripgrep), w.path(ripgrep), { recursive: true });
+  const filter = (path) => !path.endsWith(".wasm");
+  cpSync(join(REPOSITORY, "dist"), w.path("node_modules/mwk/dist"), { recursive: true, filter });
+  const replace = () => {
+    w.put(`${ripgrep}/bin/rg`, `#!/bin/sh\n: > ${w.path("marker")}\n`);
+    return grep("needle");
+  };
+  for (const script of [[grep("needle"), replace], [grep("needle")]]) {
+    const model = await w.model(script);
+    const args = [w.path("node_modules/mwk/dist/mwk.cjs"), "-p", "go", "--model", MODEL];
+    await promisify(execFile)(process.execPath, args, { cwd: w.cwd, env: { ...w.env, ...model.env } });
+    expect(model.results.map(found)).toEqual(script.map(() => ["a.txt:1:needle"]));
+  }
+  expect(w.has("marker")).toBe(false);
 });
