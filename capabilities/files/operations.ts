@@ -78,13 +78,12 @@ function planWrite(
   const view = new View(old ?? NOTHING, redactor);
   if ("splices" in args && (args.length ?? view.bytes.length) !== view.bytes.length)
     throw new MwkError("stale", `More of ${shown} is redacted than when it was read. Read it, then try again.`);
-  const bytes = view.apply(
-    "splices" in args ? args.splices : [{ start: 0, end: view.bytes.length, bytes: args.bytes }],
-  );
+  const splices = "splices" in args ? args.splices : [{ start: 0, end: view.bytes.length, bytes: args.bytes }];
+  const bytes = view.apply(splices);
   if (bytes.length > MAX_FILE_BYTES)
     throw new MwkError("invalid", `File tools write at most ${MAX_FILE_BYTES >> 20} MiB to a file. Use the shell.`);
   const hash = sha256(bytes);
-  const diff = () => unifiedDiff(shown, old && textOf(view.bytes), textOf(new View(bytes, redactor).bytes));
+  const diff = () => unifiedDiff(shown, old && textOf(view.bytes), textOf(view.preview(splices)));
   return {
     facts: {
       ...place,
@@ -99,7 +98,7 @@ function planWrite(
       if (hash !== before) store(location, bytes);
       call.record("lineage", { path, hash, ...(before && { replaces: before }) });
       const isSmall = Math.max(bytes.length, view.bytes.length) <= MAX_COURTESY_DIFF_BYTES;
-      return { path, hash, ...(args.diff && isSmall && { diff: diff() }) };
+      return { path, hash, ...(args.diff && isSmall && { diff: redactor.text(diff()) }) };
     },
   };
 }

@@ -62,6 +62,15 @@ export class View {
     return Buffer.concat([...pieces, this.real.subarray(taken)]);
   }
 
+  /** The view after splices that `apply` has accepted. What they add is shown as it is, even if it looks secret. */
+  preview(splices: Splice[]): Buffer {
+    const pieces = splices.flatMap(({ start, bytes }, at) => [
+      this.bytes.subarray(splices[at - 1]?.end ?? 0, start),
+      bytes,
+    ]);
+    return Buffer.concat([...pieces, this.bytes.subarray(splices.at(-1)?.end ?? 0)]);
+  }
+
   /** Takes placeholders that are only unchanged context out of a splice, so that their values stay. */
   private narrow(splice: Splice): Splice {
     const { start, end, bytes } = splice;
