@@ -30,6 +30,13 @@ const describeTool = ({ name, description, parameters, readOnly }: ToolInfo): To
 const contentOf = (part: Part): CallToolResult["content"][number] =>
   part.type === "text" ? part : { type: "image", mimeType: part.mediaType, data: part.data };
 
+function wordsFor(event: SessionEvent): string | undefined {
+  if (event.type === "approval_pending") return describeApproval(event);
+  if (event.type === "notice") return event.text;
+  if (event.type === "tool_start") return `Running ${event.name}`;
+  return event.type === "tool_end" ? `Finished ${event.name}` : undefined;
+}
+
 export function createMcpServer(backend: Backend): Server {
   const server = new Server(
     { name: "mwk", version: VERSION },
@@ -81,13 +88,12 @@ export function createMcpServer(backend: Backend): Server {
       sendNotification({ method: "notifications/progress", params: notice }).catch(() => {});
     };
     const report = (event: SessionEvent) => {
-      if (event.type === "approval_pending") {
-        message = describeApproval(event);
-        server.sendLoggingMessage({ level: "notice", data: message }, sessionId).catch(() => {});
-      } else if (event.type === "tool_start") message = `Running ${event.name}`;
-      else if (event.type === "tool_end") message = `Finished ${event.name}`;
-      else return;
+      const words = wordsFor(event);
+      if (!words) return;
+      message = words;
       announce();
+      if (event.type === "approval_pending" || event.type === "notice")
+        server.sendLoggingMessage({ level: "notice", data: words }, sessionId).catch(() => {});
     };
     const heartbeat = setInterval(announce, HEARTBEAT_MS);
     try {
