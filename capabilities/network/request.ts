@@ -99,11 +99,14 @@ function redirected(hop: Hop, status: number, location: string): Hop {
   return { ...hop, url, headers: Object.fromEntries(headers), ...(!keepsBody && { method: "GET", body: undefined }) };
 }
 
-/** Sends a request whose first hop has been allowed. `signal` gives the time that the servers may take. */
+/**
+ * Sends a request whose first hop has been allowed. `signal` gives the time that the servers may take. With
+ * `mayBePrivate`, a private address is not asked about.
+ */
 export async function exchange(
   first: Hop,
   call: Call,
-  { follows, signal }: { follows: boolean; signal(): AbortSignal },
+  { follows, signal, mayBePrivate }: { follows: boolean; mayBePrivate?: boolean; signal(): AbortSignal },
 ): Promise<{ head: HttpHead; body: Readable }> {
   const { host } = call;
   const allowed = new Set<string>();
@@ -115,6 +118,7 @@ export async function exchange(
     if (hop !== first) await call.authorize("network.request", requesting, facts, detailOf(hop));
     allowed.add(keyOf(facts));
     const addresses = await resolveAllowed(host, facts, async (found) => {
+      if (mayBePrivate) found.isGranted = true;
       if (!allowed.has(keyOf(found))) await call.authorize("network.connect", connecting, found);
       allowed.add(keyOf(found));
     });

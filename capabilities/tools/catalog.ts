@@ -1,6 +1,9 @@
 import type { ToolInfo } from "../contract.ts";
 import type { Call, Host, PluginInfo } from "../host.ts";
 import type { ToolManifest } from "../manifest.ts";
+import { definitionsOf } from "../mcp/definitions.ts";
+import { hasChanges } from "../mcp/pins.ts";
+import { FORBIDDEN, findMcpTool, isForbidden, type McpTool, mcpTools, readablePins } from "../mcp/tools.ts";
 import { CAPABILITIES, type CapabilityName } from "../names.ts";
 
 export interface Tool extends ToolManifest {
@@ -8,6 +11,8 @@ export interface Tool extends ToolManifest {
   needs: CapabilityName[];
   /** Its schema and words are the project's own, and the build has compiled its schema. */
   bundled: boolean;
+  /** An MCP server's tool, whose arguments and pin are checked once its server has answered. */
+  mcp?: McpTool;
 }
 
 /** Every tool by name. Of two with the same name, the first plugin's stands. */
@@ -25,10 +30,48 @@ function createCatalog(host: Host): Map<string, Tool> {
 
 export const catalogOf = (host: Host): ReadonlyMap<string, Tool> => host.resources.use(createCatalog);
 
-const mutates = (tool: Tool) => tool.needs.some((capability) => CAPABILITIES[capability].mutates);
+function fromServers(host: Host, tools: McpTool[]): Tool[] {
+  const plugin = host.plugins().find(({ manifest }) => manifest.name === "mcp");
+  if (!plugin) return [];
+  const needs: CapabilityName[] = ["mcp"];
+  return tools.map((mcp) => {
+    const { alias: name, description, parameters } = mcp;
+    return { name, description, parameters, plugin, needs, bundled: false, deferred: true, mcp };
+  });
+}
+
+export function findTool(host: Host, name: string): Tool | undefined {
+  const mcp = findMcpTool(host, name);
+  return mcp ? fromServers(host, [mcp])[0] : catalogOf(host).get(name);
+}
+
+/** Before the model's next step: what to tell or ask the person about the MCP servers. */
+export async function reviewChangedTools(call: Call): Promise<void> {
+  const { host, session, context } = call;
+  const { servers, faults } = definitionsOf(host);
+  if (context.agent) return;
+  for (const fault of faults) {
+    const text = host.redactor.text(`MCP${fault.name && ` server ${fault.name}`}: ${fault.problem}`);
+    const told = session.resources.use(createTold);
+    if (!told.has(text)) session.publish({ type: "notice", level: "warning", text });
+    told.add(text);
+  }
+  for (const server of servers.values()) {
+    if (!hasChanges(readablePins(host, server))) continue;
+    const { reviewOnce } = await import("../mcp/review.ts");
+    await call.borrow("mcp", (borrowed) => reviewOnce(borrowed, server));
+  }
+}
+
+const createTold = () => new Set<string>();
+
+const mutates = (tool: Tool) =>
+  tool.mcp ? !tool.mcp.readOnly : tool.needs.some((capability) => CAPABILITIES[capability].mutates);
 
 /** Why this caller cannot use the tool now, if it cannot. */
 export function withheld(tool: Tool, { host, session, ceilings }: Call): string | undefined {
+  const { mcp } = tool;
+  if (mcp && isForbidden(session.policy().bans, mcp.server.name, mcp.name, mcp.alias)) return FORBIDDEN;
   const mode = ceilings.some(({ readOnly }) => readOnly) ? "architect" : session.mode;
   if (mode === "architect" && mutates(tool))
     return session.mode === mode ? "Nothing may change in architect mode." : "This task is read-only.";
@@ -44,7 +87,8 @@ export function withheld(tool: Tool, { host, session, ceilings }: Call): string 
 }
 
 export function offeredTools(call: Call): ToolInfo[] {
-  return [...catalogOf(call.host).values()]
+  const served = mcpTools(call.host).filter(({ off }) => !off);
+  return [...catalogOf(call.host).values(), ...fromServers(call.host, served)]
     .filter((tool) => !withheld(tool, call))
     .map((tool) => ({
       name: tool.name,

@@ -1,0 +1,88 @@
+// Where a server's code lies: in the project it is fingerprinted, and outside it has to be mounted.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, extname, isAbsolute, join, relative, resolve } from "node:path";
+import { MwkError } from "../../sandbox/errors.ts";
+import { sha256 } from "../../sandbox/hash.ts";
+import { isInside } from "../../sandbox/paths.ts";
+import { realPath } from "../../sandbox/shell/toolchains.ts";
+import type { Project } from "../host.ts";
+
+const MAX_FILES = 2000;
+const MAX_FILE_BYTES = 256 * 2 ** 20;
+/** A server's database or log changes with every use. */
+const DATA = /\.(?:db|sqlite3?|duckdb|jsonl?|ndjson|log|csv|tsv|txt|md)$/i;
+const SCRIPT_ENDINGS = ["", ".js", ".ts", ".mjs", ".cjs", "/index.js", "/index.ts"];
+
+function kindOf(path: string) {
+  try {
+    return statSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+const moduleFiles = (folder: string, dotted: string) =>
+  [".py", "/__init__.py", "/__main__.py"].map((ending) => join(folder, dotted.replaceAll(".", "/")) + ending);
+
+/** What a JavaScript or Python file plainly imports from beside it. */
+function importsOf(path: string, text: string): string[] {
+  if (/^\.[cm]?[jt]s$/.test(extname(path)))
+    return [...text.matchAll(/\b(?:from|import|require)[\s(]{0,9}["'](\.\.?\/[^"'\n]{1,200})["']/g)].flatMap(
+      ([, name = ""]) =>
+        [...SCRIPT_ENDINGS.map((ending) => name + ending), name.replace(/\.js$/, ".ts")].map((file) =>
+          resolve(dirname(path), file),
+        ),
+    );
+  if (extname(path) !== ".py") return [];
+  return [...text.matchAll(/^[ \t]{0,80}(?:from|import) ([\w.]{1,200})/gm)].flatMap(([, name = ""]) =>
+    [dirname(path), dirname(dirname(path))].flatMap((folder) => moduleFiles(folder, name)),
+  );
+}
+
+/** The hash of each file of the project that the command line names, and of what those import. */
+export function scriptsOf({ cwd, root, writable }: Project, argv: string[], env: string[]): Record<string, string> {
+  const words = [...argv, ...env].flatMap((arg) => [arg, ...arg.split(/[\s=;&|"'()]+/)]).filter(Boolean);
+  const waiting = words.filter((word) => !DATA.test(word)).map((word) => resolve(cwd, word));
+  if (argv.includes("-m")) waiting.push(...moduleFiles(cwd, argv[argv.indexOf("-m") + 1] ?? ""));
+  const runner = basename(argv[0] ?? "");
+  if (/^(npm|pnpm|yarn|bun)$/.test(runner)) waiting.push(join(cwd, "package.json"));
+  if (/^(npm|npx|pnpm)$/.test(runner)) waiting.push(join(cwd, ".npmrc"));
+  if (runner === "npx") waiting.push(...words.map((word) => join(cwd, "node_modules", ".bin", word)));
+  const hashes = new Map<string, string>();
+  for (const path of new Set(waiting)) visit(path);
+  return Object.fromEntries(hashes);
+
+  function visit(path: string): void {
+    const name = relative(root, path);
+    if (hashes.has(name) || !writable.some((folder) => isInside(folder, path))) return;
+    const stat = kindOf(path);
+    if (!stat?.isFile()) return;
+    if (stat.size > MAX_FILE_BYTES || hashes.size >= MAX_FILES)
+      throw new MwkError(
+        "config",
+        `The server's code is too large to fingerprint (${name}). Move it out of the project.`,
+      );
+    const bytes = readFileSync(path);
+    hashes.set(name, sha256(bytes));
+    const real = realPath(path) ?? path;
+    if (!real.includes("/node_modules/") && /\.(?:[cm]?[jt]s|py)$/.test(real))
+      for (const imported of importsOf(real, bytes.toString())) visit(imported);
+  }
+}
+
+/** What the command line names outside the project. A program comes with its package or environment. */
+export function outsidePaths({ writable, userHome }: Project, argv: string[]): string[] {
+  const isPlain = (path: string) =>
+    !["/usr", "/bin", ...writable].some((top) => isInside(top, path)) &&
+    ![userHome, "/tmp", ...writable].some((inner) => isInside(path, inner));
+  const withPackage = (path: string) => {
+    const modules = /^.*?\/node_modules(?=\/)/.exec(path)?.[0];
+    if (modules || kindOf(path)?.isDirectory() || DATA.test(path)) return modules ?? path;
+    for (let folder = dirname(path); isPlain(folder); folder = dirname(folder))
+      if (["package.json", "pyproject.toml", "pyvenv.cfg"].some((name) => existsSync(join(folder, name))))
+        return folder;
+    return path;
+  };
+  const named = argv.filter((arg) => isAbsolute(arg) && isPlain(arg) && kindOf(arg));
+  return [...new Set(named.flatMap((path) => [path, realPath(path) ?? path]).map(withPackage))].filter(isPlain);
+}
