@@ -175,8 +175,9 @@ export interface Context {
   agent?: string;
   /** Used instead of the session's model. */
   model?: string;
-  /** The provider that a provider plugin is serving. */
+  /** The provider and the conversation that a provider plugin is serving. */
   provider?: string;
+  conversation?: string;
 }
 
 export interface Narrowing {

@@ -7,6 +7,7 @@ import {
   fchownSync,
   fstatSync,
   ftruncateSync,
+  linkSync,
   lstatSync,
   mkdirSync,
   openSync,
@@ -22,6 +23,9 @@ const CREATE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | NO_LI
 
 /** The folder or the owner is not ours to write, or the file is a mount point. */
 const CANNOT_REPLACE = ["EACCES", "EPERM", "EBUSY"];
+
+/** The file system has no hard links. */
+const CANNOT_LINK = ["EPERM", "ENOTSUP", "ENOSYS"];
 
 /** Runs `work` in the folder that `handle` leads to, provided that it is still the one at `path`. */
 function inFolder(handle: string, path: string, work: (handle: string) => void): void {
@@ -47,13 +51,29 @@ function make(path: string, mode: number, fill: (fd: number) => void): void {
   }
 }
 
+const temporaryIn = (folder: string) => join(folder, `.mwk-${Math.random().toString(36).slice(2)}.tmp`);
+
+/** Linking names the file only once it is whole, and unlike a rename it replaces nothing. */
+function createWhole(folder: string, entry: string, bytes: Uint8Array): void {
+  const [temporary, fill] = [temporaryIn(folder), (fd: number) => writeFileSync(fd, bytes)];
+  make(temporary, 0o666, fill);
+  try {
+    linkSync(temporary, entry);
+  } catch (error) {
+    if (!CANNOT_LINK.includes(systemCode(error) ?? "")) throw error;
+    make(entry, 0o666, fill);
+  } finally {
+    rmSync(temporary);
+  }
+}
+
 function create(handle: string, path: string, [name = "", ...below]: string[], bytes: Uint8Array): void {
   inFolder(handle, path, (folder) => {
     const entry = join(folder, name);
     const found = lstatSync(entry, { throwIfNoEntry: false });
     if (found?.isSymbolicLink())
       throw new MwkError("denied", `${join(path, name)} is a link that leads nowhere. Name the real path instead.`);
-    if (!below.length) return make(entry, 0o666, (fd) => writeFileSync(fd, bytes));
+    if (!below.length) return createWhole(folder, entry, bytes);
     if (!found) mkdirSync(entry);
     create(entry, join(path, name), below, bytes);
   });
@@ -68,7 +88,7 @@ function replace(file: Pin, bytes: Uint8Array): void {
     // A rename would succeed regardless of the file's own permissions.
     if (!(stats.mode & 0o222)) throw new MwkError("failed", `${path} is read-only. Make it writable first.`);
     accessSync(entry, constants.W_OK);
-    const temporary = join(folder, `.mwk-${Math.random().toString(36).slice(2)}.tmp`);
+    const temporary = temporaryIn(folder);
     try {
       make(temporary, 0o600, (fd) => {
         const made = fstatSync(fd);

@@ -149,7 +149,8 @@ export interface ModelOperations {
    * A successful body arrives as events, and its last piece as `body`; any other arrives whole as `body`.
    */
   "model.send": {
-    args: { method?: "GET" | "POST"; path: string; headers?: Record<string, string>; body?: Uint8Array };
+    /** With `keep`, the body starts with that many bytes of the last one in this conversation. */
+    args: { method?: "GET" | "POST"; path: string; headers?: Record<string, string>; body?: Uint8Array; keep?: number };
     event: string;
     result: { status: number; headers: Record<string, string>; body: string };
   };

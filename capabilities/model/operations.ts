@@ -56,7 +56,7 @@ async function complete({ publish, model: id, ...request }: ArgsOf<"model.call">
   const options = provider.manifest.options ?? {};
   const args: ProviderCall = { think: session.think, ...request, model, maxTokens, options };
   try {
-    const context = { provider: provider.manifest.name };
+    const context = { provider: provider.manifest.name, conversation: request.conversation };
     const answer = await call.invoke(provider.plugin, "model", args, { context, onEvent, signal: stalled.signal });
     const reply = validate(replySchema, answer, `${provider.manifest.name} gave a bad reply`, "failed");
     [usage, outcome] = [reply.usage ?? usage, "whole"];

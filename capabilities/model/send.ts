@@ -5,12 +5,14 @@ import { request } from "../../sandbox/network/client.ts";
 import type { ArgsOf } from "../contract.ts";
 import type { Call } from "../host.ts";
 import { type Operation, plain } from "../operation.ts";
+import { wholeBody } from "./bodies.ts";
 import { baseUrlOf, findProvider } from "./providers.ts";
 
 const MAX_RESPONSE_CHARACTERS = 64 * 2 ** 20;
 const MAX_ERROR_CHARACTERS = 20_000;
 
-async function perform({ method = "POST", path, headers = {}, body }: ArgsOf<"model.send">, call: Call<string>) {
+async function perform(args: ArgsOf<"model.send">, call: Call<string>) {
+  const { method = "POST", path, headers = {} } = args;
   const { host, context, signal } = call;
   const provider = context.provider === undefined ? undefined : findProvider(host, context.provider);
   if (provider?.plugin.manifest.name !== call.plugin.manifest.name)
@@ -25,6 +27,7 @@ async function perform({ method = "POST", path, headers = {}, body }: ArgsOf<"mo
   const { key } = provider.manifest;
   const own = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
   const authority = key && host.vault.header({ ...key, origin: base.origin }, url);
+  const body = args.body && args.keep !== undefined ? wholeBody(call, args.keep, args.body) : args.body;
   const responding = request({ url, method, headers: { ...own, ...authority }, body, signal, env: host.env });
   // Two turns of the event loop, so that the request is on its way first.
   setImmediate(() => setImmediate(() => host.modelIsThinking(call.session)));
@@ -67,6 +70,7 @@ export const send: Operation<"model.send"> = plain<"model.send">(
     method: z.optional(z.enum(["GET", "POST"])),
     path: z.string().check(z.startsWith("/")),
     headers: z.optional(z.record(z.string(), z.string())),
+    keep: z.optional(z.int().check(z.nonnegative())),
     body: z.optional(z.custom<Uint8Array>((value) => value instanceof Uint8Array)),
   }),
   perform,

@@ -3,6 +3,7 @@ import { createParser } from "eventsource-parser";
 import type { ArgsOf, ModelEvent, ModelReply } from "../../capabilities/contract.ts";
 import { type Context, fail } from "./kernel.ts";
 import type { ModelRequest, Provider } from "./provider.ts";
+import { difference } from "./wire/encoding.ts";
 import { type Complaint, complaintOf, reject } from "./wire/failures.ts";
 import { Reply } from "./wire/reply.ts";
 
@@ -18,7 +19,7 @@ export interface Dialect<Event, Feature extends string> {
    * stays true, so a refused request is sent again without that part, and the refusal is remembered.
    */
   optional: Record<Feature, RegExp>;
-  request(request: ModelRequest, refused: ReadonlySet<Feature>): Send;
+  request(request: ModelRequest, refused: ReadonlySet<Feature>): Omit<Send, "body"> & { body: Uint8Array[] };
   /** Returns what takes each event of one stream. */
   reader(reply: Reply, request: ModelRequest): (event: Event) => void;
   models: Omit<Send, "method"> & { names(listing: never): string[] };
@@ -26,6 +27,8 @@ export interface Dialect<Event, Feature extends string> {
 
 export function wireProvider<Event, Feature extends string>(dialect: Dialect<Event, Feature>): Provider {
   const refusals = new Map<string, Set<Feature>>();
+  /** A prefix keeps its identity for as long as its conversation does. */
+  const lastBodies = new WeakMap<ModelRequest["prefix"], Uint8Array[]>();
   const features = Object.keys(dialect.optional) as Feature[];
   return {
     async complete(request, context) {
@@ -34,8 +37,13 @@ export function wireProvider<Event, Feature extends string>(dialect: Dialect<Eve
       const refused = new Set(refusals.get(asked));
       for (;;) {
         const reply = new Reply(request);
-        const outcome = await stream(dialect.request(request, refused), reply, dialect.reader(reply, request), context);
+        const { body, ...send } = dialect.request(request, refused);
+        const change = difference(lastBodies.get(request.prefix) ?? [], body);
+        // After a failure it is unknown what the kernel holds.
+        lastBodies.delete(request.prefix);
+        const outcome = await stream({ ...send, ...change }, reply, dialect.reader(reply, request), context);
         if ("stop" in outcome) {
+          lastBodies.set(request.prefix, body);
           if (refused.size > 0) refusals.set(asked, refused);
           return outcome;
         }

@@ -1,4 +1,4 @@
-// Requests are joined from bytes encoded once per message, so a step costs a copy of the history and no more.
+// Requests are joined from bytes encoded once per message, and only those that are new cross to the kernel.
 import type { AssistantPart, ImagePart, Message, Part, ToolSpec } from "../../../capabilities/contract.ts";
 import type { ModelRequest } from "../provider.ts";
 
@@ -56,16 +56,19 @@ export class Body {
     this.pieces.push((this.pieces.pop() as Uint8Array).subarray(0, -1), fields);
   }
 
-  finish(): Uint8Array {
-    const pieces = this.pieces.concat(this.turn ? [CLOSE, CLOSE] : [CLOSE]);
-    const whole = new Uint8Array(pieces.reduce((sum, piece) => sum + piece.length, 0));
-    let offset = 0;
-    for (const piece of pieces) {
-      whole.set(piece, offset);
-      offset += piece.length;
-    }
-    return whole;
+  finish(): Uint8Array[] {
+    return this.pieces.concat(this.turn ? [CLOSE, CLOSE] : [CLOSE]);
   }
+}
+
+const isSame = (a: Uint8Array, b?: Uint8Array) => a === b || (a.length === b?.length && Buffer.compare(a, b) === 0);
+
+/** A body as how many bytes of the last one to `keep`, and the rest. */
+export function difference(last: Uint8Array[], next: Uint8Array[]): { keep: number; body: Uint8Array } {
+  let [index, keep] = [0, 0];
+  for (let piece = next[0]; piece && isSame(piece, last[index]); piece = next[++index]) keep += piece.length;
+  // A copy of its own: a pooled buffer would take its whole pool across.
+  return { keep, body: new Uint8Array(Buffer.concat(next.slice(index))) };
 }
 
 /** What a model is shown of a message: never nothing, no blank text, and no image if it cannot see. */

@@ -30,7 +30,8 @@ export async function call(provider, answers, { messages = [user("hi")], model, 
     signal: new AbortController().signal,
     emit: async (event) => void events.push(event),
     async call(_token, _name, request, { onEvent }) {
-      const raw = new TextDecoder().decode(request.body);
+      const kept = Buffer.from(sent.at(-1)?.raw ?? "").subarray(0, request.keep);
+      const raw = Buffer.concat([kept, request.body ?? Buffer.alloc(0)]).toString();
       sent.push({ ...request, raw, body: raw && JSON.parse(raw) });
       const answer = answers[sent.length - 1];
       if (!Array.isArray(answer))
