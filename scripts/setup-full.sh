@@ -12,6 +12,11 @@ if [ ${#wanted[@]} -gt 0 ]; then
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${wanted[@]}"
 fi
 
-# Kept apart from mwk's own packages: this server needs TypeScript 5, whose `tsc` would displace the compiler's.
-npm install --silent --no-audit --no-fund --prefix "$(dirname "$0")/../node_modules/.cache/language-servers" \
+# Kept apart from mwk's own packages: one server needs TypeScript 5, whose `tsc` would displace the compiler's.
+cache="$(dirname "$0")/../node_modules/.cache"
+npm install --silent --no-audit --no-fund --prefix "$cache/language-servers" \
   typescript@5 typescript-language-server@5 pyright@1
+npm install --silent --no-audit --no-fund --prefix "$cache/mcp-servers" \
+  @modelcontextprotocol/{conformance@0.1,server-everything,server-filesystem,server-memory}
+python3 -m venv "$cache/mcp-python"
+"$cache/mcp-python/bin/pip" install -q uv mcp-server-time

@@ -5,7 +5,7 @@ import type { Call } from "../host.ts";
 import { findModel } from "../model/providers.ts";
 import { type Family, plain } from "../operation.ts";
 import { turnsOf } from "../session/turn.ts";
-import { offeredTools } from "../tools/catalog.ts";
+import { offeredTools, reviewChangedTools } from "../tools/catalog.ts";
 import { frame } from "../tools/frame.ts";
 import { runHooks } from "../tools/hooks.ts";
 import { startingInstructions } from "./instructions.ts";
@@ -20,6 +20,7 @@ function news({ session, context }: Call): StepNews {
 }
 
 async function setting(call: Call): Promise<ResultOf<"conversation.setting">> {
+  await reviewChangedTools(call);
   const { revision } = turnsOf(call.session);
   const { model } = await findModel(call);
   const hooks = await runHooks(call, { point: "context" });

@@ -19,7 +19,11 @@ export async function compileForeignSchema({ $schema, $id, ...schema }: Record<s
 }
 
 /** The arguments for the tool, or an error that tells the model what to correct. */
-export async function checkArguments(host: Host, tool: Tool, given: Record<string, unknown>) {
+export async function checkArguments(
+  host: Host,
+  tool: Pick<Tool, "name" | "parameters" | "bundled">,
+  given: Record<string, unknown>,
+) {
   const { bundled, foreign } = host.resources.use(createValidators);
   const check =
     (tool.bundled ? bundled[tool.name] : foreign.get(tool.parameters)) ?? (await compileForeignSchema(tool.parameters));

@@ -10,7 +10,7 @@ import { type Action, deny, type Family, plain } from "../operation.ts";
 import { validate } from "../validate.ts";
 import { workspaceOf } from "../workspace.ts";
 import { checkArguments } from "./arguments.ts";
-import { catalogOf, offeredTools, type Tool, withheld } from "./catalog.ts";
+import { findTool, offeredTools, type Tool, withheld } from "./catalog.ts";
 import { frame } from "./frame.ts";
 import { runHooks } from "./hooks.ts";
 
@@ -34,7 +34,7 @@ async function runTool(call: Call, tool: Tool, given: Record<string, unknown>, i
   const { host, session, context } = call;
   const { name } = tool;
   await call.authorize("tools.call", useTool, { name, withheld: withheld(tool, call) });
-  const args = await checkArguments(host, tool, given);
+  const args = tool.mcp ? given : await checkArguments(host, tool, given);
   const before = await runHooks(call, { point: "before_tool", name, args });
   const veto = before.find((answer) => answer.veto);
   if (veto) return { message: `Refused by the ${veto.from} hook.`, data: veto.veto, isError: true };
@@ -66,7 +66,7 @@ function bounded(text: string): string {
 
 async function callTool({ name, args, id = randomUUID() }: ArgsOf<"tools.call">, call: Call): Promise<ToolResult> {
   const { host, session, context } = call;
-  const tool = catalogOf(host).get(name);
+  const tool = findTool(host, name);
   session.publish({ type: "tool_start", agent: context.agent, id, name, args: host.redacted(args) });
   let output: ToolOutput;
   let spent: unknown;
