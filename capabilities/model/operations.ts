@@ -6,10 +6,11 @@ import { THINK_LEVELS } from "../names.ts";
 import { type Action, ask, type Family, plain } from "../operation.ts";
 import { validate } from "../validate.ts";
 import { reserve } from "./billing.ts";
-import { modelsOf } from "./catalogue.ts";
+import { costOf, modelsOf } from "./catalogue.ts";
 import { describeProvider, findModel, findProvider, type Provider, providersOf } from "./providers.ts";
 import { messageSchema, modelEventSchema, replySchema } from "./schemas.ts";
 import { send } from "./send.ts";
+import { tapeOf } from "./tape.ts";
 
 /** Long enough for a model that reasons in silence, or a local one that reads a long prompt. */
 const STALL_SECONDS = { hosted: 180, local: 900 };
@@ -33,10 +34,24 @@ async function requireKey(call: Call, { manifest: { name, key } }: Provider): Pr
 
 async function complete({ publish, model: id, ...request }: ArgsOf<"model.call">, call: Call<ModelEvent>) {
   const { host, session } = call;
+  const show = (event: Extract<ModelEvent, { text: string }>) =>
+    publish ? session.publish({ ...event, agent: call.context.agent }) : call.emit(event);
   const { provider, model } = await findModel(call, id);
-  await requireKey(call, provider);
+  if (call.context.step && model.id !== call.context.model)
+    throw new MwkError("denied", `The approved plan does not name ${model.id} for this node.`);
+  if (request.webSearch && call.ceilings.some(({ origins, without }) => origins || without?.includes("network")))
+    throw new MwkError("denied", "A provider's web search cannot be held to the hosts that this task may reach.");
   // One plugin cannot name, and so read or extend, another's conversation.
   request.conversation = `${session.id} ${call.plugin.manifest.name} ${request.conversation}`;
+  const tape = tapeOf(host);
+  const key = tape.keyOf(call, model.id, request);
+  if (key && tape.isPlaying) {
+    await call.admit({ steps: 1 });
+    const reply = tape.play(call, key, model.id);
+    for (const part of reply.content) if (part.type !== "tool_call") await show({ type: part.type, text: part.text });
+    return { ...reply, model: model.id };
+  }
+  await requireKey(call, provider);
   const { maxTokens, settle } = await reserve(call, model, request);
 
   const seconds = host.settings.user.stall_seconds ?? STALL_SECONDS[model.price?.output === 0 ? "local" : "hosted"];
@@ -50,16 +65,18 @@ async function complete({ publish, model: id, ...request }: ArgsOf<"model.call">
     timer.refresh();
     outcome = "broken";
     if (event.type === "usage") usage = event.usage;
-    else if (event.text && publish) session.publish({ ...event, agent: call.context.agent });
-    else if (event.text) return call.emit(event);
+    else if (event.text) return show(event);
   };
   const options = provider.manifest.options ?? {};
   const args: ProviderCall = { think: session.think, ...request, model, maxTokens, options };
+  const began = Date.now();
   try {
     const context = { provider: provider.manifest.name, conversation: request.conversation };
     const answer = await call.invoke(provider.plugin, "model", args, { context, onEvent, signal: stalled.signal });
     const reply = validate(replySchema, answer, `${provider.manifest.name} gave a bad reply`, "failed");
     [usage, outcome] = [reply.usage ?? usage, "whole"];
+    const usd = usage && model.price ? costOf(model.price, usage) : null;
+    if (key) tape.save(call, { key, model: model.id, reply, usd, ms: Date.now() - began });
     return { ...reply, model: model.id };
   } catch (error) {
     call.signal.throwIfAborted();
