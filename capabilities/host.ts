@@ -178,6 +178,12 @@ export interface Context {
   /** The provider and the conversation that a provider plugin is serving. */
   provider?: string;
   conversation?: string;
+  /** The step of a flow, as `RUN/NODE`, that this work belongs to. It can use no model but `model`. */
+  step?: string;
+  /** Whether the approved plan stands in for the standing rule with this key. */
+  covers?(key: string): boolean;
+  /** Sees each HTTP answer before it is redacted. */
+  onAnswer?(body: Uint8Array): void;
 }
 
 export interface Narrowing {
@@ -224,7 +230,7 @@ export interface Call<Event = unknown> {
    * This call's authority, kept after it returns. The lease ends with the session or the plugin, and as soon as
    * the guard would no longer allow what this call was allowed.
    */
-  lease(options?: Narrowing & { session?: Session }): Lease;
+  lease(options?: Narrowing & { session?: Session; plugin?: PluginInfo }): Lease;
   /** Runs the kernel's own work with other capabilities, under this call's ceilings and through the same guard. */
   borrow<T>(capability: CapabilityName, work: (call: Call) => Promise<T>): Promise<T>;
   /** Adds a record to the journal. */

@@ -1,5 +1,5 @@
 import type { ArgsOf, Detail, EventOf, OperationName, ResultOf, Scope } from "../capabilities/contract.ts";
-import type { Call, Cost, Lease, Narrowing, PluginInfo, Session } from "../capabilities/host.ts";
+import type { Call, Cost, Lease, PluginInfo } from "../capabilities/host.ts";
 import type { CapabilityName } from "../capabilities/names.ts";
 import type { Action, Operation } from "../capabilities/operation.ts";
 import { validate } from "../capabilities/validate.ts";
@@ -111,6 +111,7 @@ export class KernelCall implements Call, Lease {
       ceilings,
       scopes: (capability) => this.scopes(capability),
       hasRule: (key) =>
+        this.context.covers?.(key) ||
         // What the person allowed for the session, they allowed to the agent that they were watching.
         (!this.context.agent && session.rules.has(key)) ||
         host.settings.decisions.rules.includes(key) ||
@@ -141,14 +142,14 @@ export class KernelCall implements Call, Lease {
     return instance.invoke(authority, [this.lifetime, options.signal], method, args, options.onEvent);
   }
 
-  lease({ session: other, ...narrowing }: Narrowing & { session?: Session } = {}): KernelCall {
+  lease({ session: other, plugin = this.plugin, ...narrowing }: Parameters<Call["lease"]>[0] = {}): KernelCall {
     if (this.tokens.size >= MAX_TOKENS_PER_PLUGIN)
       throw new MwkError("denied", `A plugin can hold ${MAX_TOKENS_PER_PLUGIN} leases at most. Close some.`);
     const { authority } = this.held;
     const needs = narrowing.needs?.filter((capability) => carries(authority, capability)) ?? authority.needs;
     const session = (other as LiveSession | undefined) ?? this.session;
     const base = other ? { ...authority, session, budget: session.budget } : authority;
-    const token = this.tokens.issue(narrow(base, this.plugin, { ...narrowing, needs }), [
+    const token = this.tokens.issue(narrow(base, plugin, { ...narrowing, needs }), [
       session.lifetime,
       narrowing.signal,
     ]);
@@ -172,8 +173,8 @@ export class KernelCall implements Call, Lease {
   }
 
   record(type: string, data: object): void {
-    const { agent, toolCall } = this.context;
-    const who = { session: this.session.id, plugin: this.plugin.manifest.name, agent, toolCall };
+    const { agent, toolCall, step } = this.context;
+    const who = { session: this.session.id, plugin: this.plugin.manifest.name, agent, toolCall, step };
     this.host.journal.append(type, { ...who, ...data });
   }
 

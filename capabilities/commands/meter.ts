@@ -1,7 +1,7 @@
-// Charges what commands write to the budget.
+// Charges what commands write to the budget, and journals which files those were.
 import { look } from "../../sandbox/workspace/entries.ts";
 import { isGenerated } from "../checkpoints/generated.ts";
-import type { Budget, Host } from "../host.ts";
+import type { Call, Host } from "../host.ts";
 import { type Workspace, workspaceOf } from "../workspace.ts";
 
 /** File times lag the clock by up to one tick. */
@@ -33,7 +33,7 @@ export class Meter {
   }
 
   /** A file that grows costs its growth, and any other change its size. Dependency folders cost bytes, not files. */
-  charge(budget: Budget): void {
+  charge(call: Call): void {
     if (this.#changed.size === 0) return;
     const reported = [...this.#changed];
     this.#changed = new Set();
@@ -52,6 +52,8 @@ export class Meter {
       bytes += before && before.size < size ? size - before.size : size;
       this.#sizes.set(path, { size, changed });
     }
-    budget.charge({ bytes_written: bytes, files: files.filter((path) => !isGenerated(path)) });
+    const paths = files.filter((path) => !isGenerated(path));
+    call.budget.charge({ bytes_written: bytes, files: paths });
+    if (paths.length > 0) call.record("lineage", { paths });
   }
 }

@@ -42,7 +42,9 @@ function confinement({ access, noSandbox }: CommandFacts): Verdict[] {
 
 const action: Omit<Action<CommandFacts>, "capability"> = {
   // A command cannot be held to some of the project's paths.
-  within: ({ command }, { prefixes, paths }) => !paths && (!prefixes || withinPrefixes(command, prefixes)),
+  // Nor can one that leaves the sandbox be held to some hosts.
+  within: ({ command, access }, { prefixes, paths, origins }) =>
+    !paths && !(origins && access === "host") && (!prefixes || withinPrefixes(command, prefixes)),
   rules(facts, policy) {
     const reach = facts.access === "host" || facts.access === "secrets" ? facts.access : "sandbox";
     return [...commandRules(facts.command, policy, reach), ...confinement(facts)];

@@ -234,7 +234,7 @@ export class Shell {
     const { lease } = job;
     const notes = await quarantineOf(lease.host).sweep(lease);
     (job.isAwaited ? job.notes : this.#news).push(...notes);
-    this.#meter.charge(lease.budget);
+    this.#meter.charge(lease);
   }
 
   async #retire(job: Job): Promise<void> {
@@ -282,7 +282,7 @@ export class Shell {
   async #enforceBudget(writer: Job, jobs: Job[]): Promise<void> {
     const { budget } = writer.lease;
     // A command that is being waited for keeps its new files until it ends, or its own next step would fail.
-    if (jobs.some((job) => job.isAwaited)) this.#meter.charge(budget);
+    if (jobs.some((job) => job.isAwaited)) this.#meter.charge(writer.lease);
     else await this.#account(writer);
     if (budget.left("bytes_written") >= 0 && budget.left("files_changed") >= 0) return;
     for (const job of jobs) void job.stop("stopped", "It was stopped because the budget for writing is spent.");

@@ -42,7 +42,10 @@ export async function startingInstructions(call: Call): Promise<Instructions[]> 
   const { project, redactor } = call.host;
   const own = readText(join(project.home, FILE_NAME))?.trim().slice(0, MAX_CHARACTERS);
   const shared = await readIn(call, foldersDownTo(project.root, project.cwd));
-  return own ? [{ source: `the user's ${FILE_NAME}`, text: redactor.text(own) }, ...shared] : shared;
+  // A flow's step behaves the same whoever runs it.
+  return own && !call.context.step
+    ? [{ source: `the user's ${FILE_NAME}`, text: redactor.text(own) }, ...shared]
+    : shared;
 }
 
 const createVisited = () => new Set<string>();

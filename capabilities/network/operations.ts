@@ -64,7 +64,9 @@ const request: Operation<"network.request", ReturnType<typeof factsOf>> = {
               throw new MwkError("failed", `The answer from ${hop.url.host} is over the limit of ${maxBytes} bytes.`);
             chunks.push(chunk);
           }
-          return { ...head, body: redactBytes(Buffer.concat(chunks), call.host.redactor) };
+          const whole = Buffer.concat(chunks);
+          call.context.onAnswer?.(whole);
+          return { ...head, body: redactBytes(whole, call.host.redactor) };
         } catch (error) {
           call.signal.throwIfAborted();
           if (!timeout?.aborted) throw unreachable(error, destinationOf(hop.url));

@@ -15,7 +15,7 @@ import { ask, deny, type Family, type Operation, plain, type Verdict } from "../
 import { sandboxOf } from "../sandbox.ts";
 import type { ServerOperations, ServerProfile, ServerRequest } from "./contract.ts";
 import { serverKey, serverSecretName } from "./names.ts";
-import { type Defer, type Program, type Server, startSandboxed, startUnsandboxed } from "./start.ts";
+import { type Defer, type Program, placeCode, type Server, startSandboxed, startUnsandboxed } from "./start.ts";
 
 const MAX_SERVERS = 64;
 const STDERR_KEPT = 8000;
@@ -30,6 +30,8 @@ interface ServerFacts {
   /** The names, and a hash over the values that the caller gave. */
   env: { names: string[]; hash: string };
   profile: ServerProfile;
+  /** The hash of each file in /code. */
+  code?: Record<string, string>;
   /** An installed plugin, which has to ask for whatever lies outside an empty sandbox. */
   installed?: string;
   /** Whether a ceiling withholds the project or the network. */
@@ -135,6 +137,7 @@ async function serve(call: RunCall, program: Program, bwrap: string | undefined,
 const text = z.string().check(z.maxLength(100_000), z.regex(/^[^\0]*$/, "must not hold NUL"));
 const id = z.string().check(z.minLength(1), z.maxLength(200));
 const variable = z.string().check(z.regex(/^[A-Za-z_]\w{0,79}$/, "use letters, digits and underscores"));
+const codePath = z.string().check(z.regex(/^(?!(.*\/)?\.{0,2}(\/|$))[^\0\\]{1,500}$/s, "must lie inside /code"));
 const list = <Item extends z.ZodMiniType>(item: Item) => z.array(item).check(z.maxLength(500));
 
 const run: Operation<"servers.run", ServerFacts> = {
@@ -145,6 +148,7 @@ const run: Operation<"servers.run", ServerFacts> = {
     args: list(text),
     env: z.optional(z.record(variable, text)),
     secrets: z.optional(list(variable)),
+    code: z.optional(z.record(codePath, z.instanceof(Uint8Array))),
     profile: z.strictObject({
       project: z.enum(["none", "read", "write"]),
       hosts: z.optional(list(text)),
@@ -163,7 +167,7 @@ const run: Operation<"servers.run", ServerFacts> = {
     `Start ${name} (${noSandbox ? "OUTSIDE any sandbox" : `it can ${describeProfile(profile) || "reach nothing"}`}): ${command}`,
   async resolve(request, call) {
     const { host, plugin, session } = call;
-    const { env = {}, secrets = [] } = request;
+    const { env = {}, secrets = [], code } = request;
     const program = locate(request.command, call);
     // A program named by its path may lie anywhere, so reading it is part of what is granted.
     const isApart =
@@ -182,6 +186,7 @@ const run: Operation<"servers.run", ServerFacts> = {
       program,
       env: { names: [...Object.keys(env), ...secrets], hash: sha256(JSON.stringify(env)) },
       profile,
+      ...(code && { code: Object.fromEntries(Object.entries(code).map(([path, bytes]) => [path, sha256(bytes)])) }),
       withheld:
         (hasHosts && (without.includes("network") || call.ceilings.some(({ origins }) => origins))) ||
         (profile.project !== "none" && without.includes("files.read")) ||
@@ -200,6 +205,7 @@ const run: Operation<"servers.run", ServerFacts> = {
         if (byKey.size >= MAX_SERVERS)
           throw new MwkError("denied", `At most ${MAX_SERVERS} servers can run. Stop one.`);
         const what: Program = { key, argv: [program, ...request.args], env: variables(request, call), profile };
+        if (code) what.code = placeCode(session, code, sha256(JSON.stringify(facts.code)));
         const ended = serve(call, what, "bwrap" in status ? status.bwrap : undefined, (server) => {
           byKey.set(key, { server, ended });
         }).finally(() => byKey.delete(key));

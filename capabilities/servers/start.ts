@@ -1,16 +1,19 @@
 // Starts a helper program, in a sandbox of its own or, where the person allows that, without one.
 import type { ChildProcess } from "node:child_process";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { launch } from "../../sandbox/bubblewrap/launch.ts";
+import { makeFolder, writeAtomic } from "../../sandbox/disk.ts";
 import { toFailure } from "../../sandbox/errors.ts";
 import { keptVariables } from "../../sandbox/shell/environment.ts";
 import { masksOf } from "../commands/masks.ts";
 import { Meter } from "../commands/meter.ts";
 import { buildProfile } from "../commands/profile.ts";
 import { quarantineOf } from "../commands/quarantine.ts";
+import { scratchOf } from "../commands/scratch.ts";
 import { hostProcessesOf } from "../commands/unsandboxed.ts";
 import { gitOf } from "../git/mirror.ts";
-import type { Call } from "../host.ts";
+import type { Call, Session } from "../host.ts";
 import { SandboxNetwork } from "../network/sandboxed.ts";
 import { workspaceOf } from "../workspace.ts";
 import type { ServerProfile } from "./contract.ts";
@@ -22,6 +25,17 @@ export interface Program {
   argv: [string, ...string[]];
   env: Record<string, string>;
   profile: ServerProfile;
+  /** The folder to show as /code. */
+  code?: string;
+}
+
+/** Writes a program's files where no sandbox can change them, once for each `hash`. Returns their folder. */
+export function placeCode(session: Session, files: Record<string, Uint8Array>, hash: string): string {
+  const folder = join(scratchOf(session), `code-${hash}`);
+  makeFolder(folder);
+  for (const [name, bytes] of Object.entries(files))
+    if (!existsSync(join(folder, name))) writeAtomic(join(folder, name), bytes);
+  return folder;
 }
 
 export interface Server {
@@ -34,8 +48,9 @@ export interface Server {
 /** Registers what to undo when the server has ended, or has failed to start. The last comes first. */
 export type Defer = (undo: () => unknown) => void;
 
-export async function startUnsandboxed(call: Call, { argv, env }: Program): Promise<Server> {
+export async function startUnsandboxed(call: Call, { argv: given, env, code }: Program): Promise<Server> {
   const { host, session } = call;
+  const argv = given.map((word) => (code && word.startsWith("/code/") ? code + word.slice("/code".length) : word));
   const own = { ...keptVariables(host.env, ["PATH", "HOME", "TMPDIR", "SystemRoot"]), ...env, MWK_SESSION: session.id };
   const { child, kill } = await hostProcessesOf(session).start(argv, { cwd: host.project.cwd, env: own });
   return { child, kill, notes: () => [] };
@@ -56,7 +71,7 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
   let covers = project === "none" ? undefined : await masks.current();
   const protection = covers && { covers, git: await gitOf(host).view(call, covers.masked) };
   if (protection) await gitOf(host).learnHistory();
-  const home = join(host.project.state, "servers", program.key);
+  const home = program.code ? undefined : join(host.project.state, "servers", program.key);
   const profile = buildProfile(session, {
     project,
     home,
@@ -66,6 +81,7 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
     env: program.env,
     isShell: false,
   });
+  if (program.code) profile.mounts.push({ kind: "read", path: "/code", source: program.code });
   const sandbox = await launch(bwrap, profile, program.argv, covers?.mounts ?? []);
   masks.ownPids.add(sandbox.pid);
   defer(() => masks.ownPids.delete(sandbox.pid));
@@ -105,7 +121,7 @@ function holdToAccount(call: Call, defer: Defer): () => Promise<void> {
   meter.start();
   const settle = async () => {
     await quarantine.sweep(call);
-    meter.charge(call.budget);
+    meter.charge(call);
   };
   defer(async () => {
     await settle();

@@ -33,6 +33,9 @@ export async function runHooks(call: Call, hook: HookCall): Promise<(HookAnswer 
     const from = plugin.manifest.name;
     const requested = Object.keys(plugin.manifest.capabilities) as CapabilityName[];
     const needs = requested.filter((capability) => !["approve", "tools", "agents"].includes(capability));
+    // A hook that needs what this task was not given has no part in it, unless it is a guard.
+    const isBarred = call.ceilings.some(({ without }) => without?.some((capability) => needs.includes(capability)));
+    if (isBarred && call.context.step && hook.point !== "before_tool") continue;
     try {
       const answer = await call.invoke(plugin, "hook", hook, { needs });
       const { veto, context } = host.redacted(validate(answerSchema, answer, "It gave a bad answer"));

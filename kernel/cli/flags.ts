@@ -8,6 +8,8 @@ export const FLAGS = {
   resume: { type: "string", value: "ID", help: "go on with a saved session" },
   fork: { type: "boolean", help: "with --continue or --resume, work on a copy" },
   "budget-usd": { type: "string", value: "N", help: "spend at most this many dollars" },
+  record: { type: "string", value: "FILE", help: "save the model's replies in this file" },
+  replay: { type: "string", value: "FILE", help: "take the model's replies from a recording" },
   ui: { type: "string", value: "NAME", help: "the front end to start" },
   cwd: { type: "string", value: "DIR", help: "start in this folder" },
   "add-dir": { type: "string", multiple: true, value: "DIR", help: "another folder that the agent may change" },

@@ -3,6 +3,7 @@ import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { savedSessions } from "../../capabilities/conversation/log.ts";
 import { chosenModel, providersOf } from "../../capabilities/model/providers.ts";
+import { tapeOf } from "../../capabilities/model/tape.ts";
 import { createSequel, openSession } from "../../capabilities/session/open.ts";
 import { failedTurn } from "../../capabilities/session/outcome.ts";
 import { agentOf, turnsOf } from "../../capabilities/session/turn.ts";
@@ -98,6 +99,10 @@ export const main = reportingErrors(async (args, spareWorkers) => {
     const frontend = frontendNamed(kernel, name);
     if (name !== "print") kernel.broker.unattended = "wait";
     const session = await sessionFor(kernel, flags);
+    if (flags.record || flags.replay) {
+      const tape = tapeOf(kernel).load(flags);
+      if (!flags.model) session.model = tape.firstModel ?? session.model;
+    }
     const signalled = untilSignalled(session);
     if (prompt) {
       const cli = kernel.actAs(COMMAND_LINE, session);
