@@ -147,6 +147,10 @@ export async function makePlan(call: Call, named: string): Promise<FlowPlan> {
     try {
       const grant = await granter.grant(spec);
       requireListed(spec, grant);
+      // The plan would show a placeholder where code runs.
+      const code = spec.use === "code" ? `${spec.run} ${grant.argv}` : "";
+      if (signatures.hide(code) !== code)
+        throw new FieldError("run", "It holds a signed URL. Fetch that in an http node.");
       const uses = { nodes: namesIn("nodes", used), inputs: namesIn("inputs") };
       nodes.set(id, { id, spec, grant, digest: digestOf({ version, spec, grant }), needs, uses });
     } catch (error) {

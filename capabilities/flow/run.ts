@@ -128,6 +128,8 @@ export class Run {
     };
     try {
       const key = this.keyOf(node, about.from, item);
+      // Whatever the step writes, before it has an artifact, follows from these.
+      this.call.record("flow.step", { step: `${this.id}/${label}`, from: Object.keys(about.from) });
       const known = key && this.store.recall(key);
       const value = known ? this.store.get(known) : await this.produce(node, label, item, budget);
       const { artifact } = await this.finish({ ...about, outcome: known ? "reused" : "made", ...cost() }, value);

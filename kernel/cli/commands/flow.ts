@@ -11,6 +11,8 @@ import { choicesOf } from "../choices.ts";
 import type { Cli } from "../cli.ts";
 import { APPROVE_OPTION } from "../consent.ts";
 import { FLAGS } from "../flags.ts";
+import { benchmarkTable } from "../flow/describe.ts";
+import { typedInputs } from "../flow/inputs.ts";
 import { approvedFlows, isKnownRun, runFlow } from "../flow/run.ts";
 import { recordsOf } from "../records.ts";
 import type { Subcommand } from "../subcommands.ts";
@@ -31,31 +33,9 @@ const MODEL_OPTION = ["--model <id>", "the model for nodes that name none"] as c
 const collect = (value: string, all: string[] = []) => [...all, value];
 const aside = (text: string) => process.stderr.write(`${visible(text)}\n`);
 
-/** A value is text where its schema says so, and otherwise JSON if it reads as that. */
-function typedInputs(pairs: string[], schemas: Record<string, unknown>): Record<string, unknown> {
-  const entries = pairs.map((pair) => {
-    const [, name, text = ""] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    if (!name) throw new MwkError("config", "Write --input as NAME=VALUE.");
-    try {
-      return [name, Object(schemas[name]).type === "string" ? text : JSON.parse(text)];
-    } catch {
-      return [name, text];
-    }
-  });
-  return Object.fromEntries(entries);
-}
-
 function printResult(cli: Cli, { outputs, benchmark }: FlowResult): void {
   for (const [name, value] of Object.entries(outputs)) cli.print(`${name}: ${asText(value)}`);
-  if (benchmark.length === 0) return;
-  const rows = benchmark.map(({ name, cases, passed, usd, seconds }) => [
-    name,
-    `${passed}/${cases}`,
-    cases ? `${Math.round((100 * passed) / cases)}%` : "",
-    usd === null ? "unknown" : `$${usd.toFixed(4)}`,
-    `${seconds.toFixed(1)} s`,
-  ]);
-  cli.table([["", "passed", "rate", "cost", "time"], ...rows]);
+  if (benchmark.length > 0) cli.table(benchmarkTable(benchmark));
 }
 
 async function run(cli: Cli, call: Call, file: string, options: Options): Promise<void> {
@@ -138,7 +118,7 @@ export default ((program, cli) => {
       const filter = { project: root, containing: '"type":"flow.', onDamage: cli.warnOfDamage };
       for (const { type, step, at, name, outcome } of recordsOf(home, filter)) {
         if (type === "flow.start") runs.set(step, [String(step), localTime(at), String(name)]);
-        if (type !== "flow.failure") runs.get(step)?.splice(3, 1, String(outcome ?? "not ended"));
+        runs.get(step)?.splice(3, 1, String(outcome ?? "not ended"));
       }
       if (runs.size === 0) cli.print("No flow has run in this project.");
       cli.table([...runs.values()]);
