@@ -1,5 +1,5 @@
 import type { ArgsOf, Detail, EventOf, OperationName, ResultOf, Scope } from "../capabilities/contract.ts";
-import type { Call, Cost, Lease, PluginInfo } from "../capabilities/host.ts";
+import type { Call, Cost, Lease, Narrowing, PluginInfo } from "../capabilities/host.ts";
 import type { CapabilityName } from "../capabilities/names.ts";
 import type { Action, Operation } from "../capabilities/operation.ts";
 import { validate } from "../capabilities/validate.ts";
