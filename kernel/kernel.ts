@@ -131,17 +131,22 @@ export class Kernel implements Host {
     this.warm(session).finally(this.options.onWarm);
   }
 
-  /** One plugin at a time, so that the step that needs the first does not share the cores with the rest. */
   private async warm(session: LiveSession): Promise<void> {
     const failed = (error: unknown) => this.debug("could not warm up", { error: String(error) });
-    for (const plugin of this.registered.filter(({ manifest, installed }) => manifest.warm && !installed)) {
-      const booted = this.supervisor.start(plugin).then((instance) => instance.ready());
-      for (const family of new Set(Object.keys(plugin.manifest.capabilities).map(familyOf)))
-        loadFamily(family)
-          .then((module) => module?.warm?.(this.actAs(plugin, session)))
-          .catch(failed);
-      await booted.catch(failed);
-    }
+    const plugins = this.registered.filter(({ manifest, installed }) => manifest.warm && !installed);
+    const preparing = plugins.flatMap((plugin) =>
+      [...new Set(Object.keys(plugin.manifest.capabilities).map(familyOf))].map(async (family) =>
+        (await loadFamily(family))?.warm?.(this.actAs(plugin, session)),
+      ),
+    );
+    const prepared = Promise.all(preparing.map((work) => work.catch(failed)));
+    // One at a time, so that the step that needs the first does not share the cores with the rest.
+    for (const plugin of plugins)
+      await this.supervisor
+        .start(plugin)
+        .then((instance) => instance.ready())
+        .catch(failed);
+    await prepared;
   }
 
   /** Brings a change of policy to bear on what is already running. */

@@ -1,20 +1,12 @@
 // The checkpoint of one turn. This file is on the start-up path; the work is loaded when it is needed.
-import { join } from "node:path";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
-import { look } from "../../sandbox/workspace/entries.ts";
 import type { Call } from "../host.ts";
 import { workspaceOf } from "../workspace.ts";
 import type { Turn } from "./recorder.ts";
 
-/** By then the first request has gone out, and the model is thinking. */
-const PREPARE_AFTER_MS = 150;
-/** A project whose baseline is this large starts as soon as anything scans it. */
-const LARGE_BASELINE_BYTES = 1 << 20;
-
 /** A turn that changes nothing stores nothing, and waits for nothing. */
 export function beginTurn({ host, session }: Pick<Call, "host" | "session">): { end(): Promise<void> } {
   const recorder = async () => (await import("./recorder.ts")).recorderOf(host);
-  const isLarge = (look(join(host.project.state, "checkpoints", "baseline"))?.size ?? 0) > LARGE_BASELINE_BYTES;
   let mayPrepare = session.mode !== "architect";
   const prepare = async (): Promise<void> => {
     if (!mayPrepare) return;
@@ -22,8 +14,8 @@ export function beginTurn({ host, session }: Pick<Call, "host" | "session">): { 
     // If this fails, so does the first mutation, which says why.
     await (await recorder()).prepare().catch(() => {});
   };
-  const timer = setTimeout(prepare, PREPARE_AFTER_MS).unref();
-  if (isLarge) void workspaceOf(host).inUse.then(prepare);
+  // The project is first scanned while the model thinks.
+  void workspaceOf(host).inUse.then(prepare);
 
   let turn: Promise<Turn> | undefined;
   const open = async (): Promise<Turn> => {
@@ -47,7 +39,6 @@ export function beginTurn({ host, session }: Pick<Call, "host" | "session">): { 
   return {
     async end() {
       mayPrepare = false;
-      clearTimeout(timer);
       session.beforeMutation = undefined;
       const opened = await turn?.catch(() => undefined);
       try {
