@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import type { Project } from "../../../capabilities/host.ts";
 import { readText } from "../../../sandbox/disk.ts";
 import { MwkError } from "../../../sandbox/errors.ts";
 import { choicesOf } from "../choices.ts";
@@ -12,6 +13,8 @@ import { daemonFiles, type RunView } from "../daemon/protocol.ts";
 import { changeSchedules, nextTime, readSchedules } from "../daemon/schedules.ts";
 import { runDaemon } from "../daemon/server.ts";
 import { FLAGS } from "../flags.ts";
+import { typedInputs } from "../flow/inputs.ts";
+import { approvedFlows } from "../flow/run.ts";
 import { startKernel } from "../start.ts";
 import type { Subcommand } from "../subcommands.ts";
 import { localTime } from "../time.ts";
@@ -94,6 +97,19 @@ function sessionCommands(daemon: Command, cli: Cli): void {
     );
 }
 
+/** Checked now, because nobody is there when the time comes. */
+function inputsFor(project: Project, flow: string, pairs: string[]): Record<string, unknown> {
+  const approved = approvedFlows(project).find(({ file }) => file === flow);
+  if (!approved) throw new MwkError("config", `${flow} is not an approved flow. Approve it with "mwk flow plan".`);
+  const { properties, required } = approved.inputs as { properties: Record<string, unknown>; required: string[] };
+  const inputs = typedInputs(pairs, properties);
+  const unknown = Object.keys(inputs).find((name) => !Object.hasOwn(properties, name));
+  if (unknown) throw new MwkError("config", `${approved.name} has no input "${unknown}". Leave it out.`);
+  const missing = required.find((name) => !Object.hasOwn(inputs, name));
+  if (missing) throw new MwkError("config", `${approved.name} needs an input. Add --input ${missing}=VALUE.`);
+  return inputs;
+}
+
 function scheduleCommands(daemon: Command, cli: Cli): void {
   const pathOf = (file: string) => {
     const path = resolve(cli.project.cwd, file);
@@ -102,14 +118,15 @@ function scheduleCommands(daemon: Command, cli: Cli): void {
   daemon
     .command("schedule [flow] [cron]")
     .description('run an approved flow at times such as "0 3 * * *"; alone, list the schedules')
-    .action((file: string | undefined, cron = "") => {
+    .option("-i, --input <name=value>", "the value of an input", (pair, all: string[] = []) => [...all, pair])
+    .action((file: string | undefined, cron = "", { input = [] }) => {
       cli.requirePerson();
       const { home, cwd } = cli.project;
       if (file) {
         nextTime(cron);
         const flow = pathOf(file);
-        if (!existsSync(flow)) throw new MwkError("config", `There is no file ${flow}.`);
-        changeSchedules(home, (all) => [...all.filter((other) => other.flow !== flow), { flow, cwd, cron }]);
+        const inputs = inputsFor(cli.project, flow, input);
+        changeSchedules(home, (all) => [...all.filter((other) => other.flow !== flow), { flow, cwd, cron, inputs }]);
       }
       const rows = readSchedules(home).map((one) => [
         one.cron,

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { builtFile } from "../../../sandbox/paths.ts";
 import { choicesOf, usageError } from "../choices.ts";
+import { approvedFlows } from "../flow/run.ts";
 import { tokenOf } from "../serve/token.ts";
 import type { Subcommand } from "../subcommands.ts";
 
@@ -25,6 +26,7 @@ export default ((program, cli) => {
         project,
         mode: choicesOf({ mode }).mode,
         port: stdio ? undefined : Number(port ?? DEFAULT_PORT),
+        flows: () => approvedFlows(project),
         onListening(url) {
           cli.print(`Serving ${project.cwd}\n  MCP  ${url}/mcp\n  A2A  ${url}`);
           cli.print('Callers send the bearer token that "mwk serve token" prints.');

@@ -1,9 +1,12 @@
 // The process of one hosted session: a whole kernel, which the daemon drives over descriptor 3.
+
 import { Socket } from "node:net";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beginTurn } from "../../../capabilities/checkpoints/turn.ts";
 import type { ArgsOf, SessionEvent, TurnResult } from "../../../capabilities/contract.ts";
 import { logOf, sessionFile } from "../../../capabilities/conversation/log.ts";
+import { flowsFolder } from "../../../capabilities/flow/store.ts";
 import { MODES } from "../../../capabilities/names.ts";
 import { failedTurn } from "../../../capabilities/session/outcome.ts";
 import { turnsOf } from "../../../capabilities/session/turn.ts";
@@ -16,6 +19,7 @@ import { channelOver } from "../../../sandbox/socket.ts";
 import type { KernelCall } from "../../call.ts";
 import type { Kernel } from "../../kernel.ts";
 import { VERSION } from "../flags.ts";
+import { runFlow } from "../flow/run.ts";
 import { COMMAND_LINE, frontendNamed, startKernel } from "../start.ts";
 import type { CallArgs, Job, RunRecord } from "./protocol.ts";
 
@@ -88,11 +92,24 @@ class HostedSession {
   private async work(job: NonNullable<RunRecord["job"]>): Promise<TurnResult> {
     try {
       const { cli } = this;
-      if ("flow" in job) throw new MwkError("config", "FLOW");
+      if ("flow" in job) return await this.runFlow(job.flow, job.inputs, job.key);
       const text = job.tries > 1 ? `${GO_ON}\n\n${job.prompt}` : job.prompt;
       return await turnsOf(cli.session).run(cli, [{ type: "text", text }]);
     } catch (error) {
       return failedTurn(this.kernel.redacted(toFailure(error)));
+    }
+  }
+
+  private async runFlow(file: string, inputs: Record<string, unknown> | undefined, runId: string): Promise<TurnResult> {
+    const { signal } = this.cancellation;
+    const lease = this.cli.lease({ signal });
+    try {
+      const { outputs } = await runFlow(lease, { file, inputs, runId });
+      return { stop: "done", text: JSON.stringify(this.kernel.redacted(outputs)), exitCode: 0 };
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      lease.end();
     }
   }
 
@@ -134,12 +151,12 @@ export async function hostSession(): Promise<void> {
     pipe,
     async ({ name, args }, serving) => {
       if (hosted) return hosted.calls[name]?.(args as never, serving);
-      const { id, cwd, choices, atLeast } = args as RunRecord;
+      const { id, cwd, choices, atLeast, key } = args as RunRecord & { key?: string };
       kernel = await startKernel({ cwd, choices, keeper: COMMAND_LINE });
       kernel.broker.unattended = "wait";
       // After a crash, the last daemon's process for this session may still be closing it.
-      const file = sessionFile(kernel.project, id);
-      for (const deadline = Date.now() + HANDOVER_MS; isLocked(file) && Date.now() < deadline; ) await sleep(50);
+      const held = [sessionFile(kernel.project, id), ...(key ? [join(flowsFolder(kernel.project, "runs"), key)] : [])];
+      for (const deadline = Date.now() + HANDOVER_MS; held.some(isLocked) && Date.now() < deadline; ) await sleep(50);
       hosted = new HostedSession(kernel, { id, atLeast }, publish);
     },
     "The daemon has stopped.",

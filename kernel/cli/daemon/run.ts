@@ -170,7 +170,11 @@ export class Run {
       this.endTurn?.(failedTurn({ code: "failed", message: ended }));
     };
     exited.then(end);
-    const { id, cwd, choices, atLeast } = this.record;
-    return { channel, end, ready: channel.call({ token: "", name: "open", args: { id, cwd, choices, atLeast } }) };
+    const { id, cwd, choices, atLeast, job } = this.record;
+    return {
+      channel,
+      end,
+      ready: channel.call({ token: "", name: "open", args: { id, cwd, choices, atLeast, key: job?.key } }),
+    };
   }
 }

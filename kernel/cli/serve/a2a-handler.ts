@@ -71,7 +71,7 @@ export class A2aHandler implements A2ARequestHandler {
   }
 
   async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    return cardOf(this.url, await this.backend.flows());
+    return cardOf(this.url, this.backend.flows());
   }
 
   async sendMessage(request: SendMessageRequest): Promise<Task> {
@@ -134,17 +134,17 @@ export class A2aHandler implements A2ARequestHandler {
         "A task takes no further message, and no message gives an approval. To follow up, send only its contextId.",
       );
     }
-    const run = await this.backend.start(await this.jobOf(message), message.contextId).catch((error) => {
+    const run = await this.backend.start(this.jobOf(message), message.contextId).catch((error) => {
       throw toFailure(error).code === "invalid" ? new RequestMalformedError(error.message) : error;
     });
     return tasksOf(run)[0] as Task;
   }
 
-  private async jobOf({ parts }: Message): Promise<Job> {
+  private jobOf({ parts }: Message): Job {
     const contents = parts.map(({ content }) => content);
     const wanted = contents.find((content) => content?.$case === "data" && content.value?.flow)?.value;
     if (wanted) {
-      const flow = (await this.backend.flows()).find(({ name }) => name === wanted.flow);
+      const flow = this.backend.flows().find(({ name }) => name === wanted.flow);
       if (!flow) throw new RequestMalformedError("No approved flow has that name. The extended card lists them.");
       return { flow: flow.file, inputs: wanted.inputs };
     }

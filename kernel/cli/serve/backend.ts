@@ -34,7 +34,7 @@ export class Backend {
   constructor(
     private readonly project: Project,
     private readonly atLeast: Mode | undefined,
-    readonly flows: () => Promise<OfferedFlow[]>,
+    readonly flows: () => OfferedFlow[],
   ) {}
 
   /** Starts a daemon if none runs. That one stops when it has no client and no work. */

@@ -12,11 +12,12 @@ export interface ServeOptions {
   mode?: Mode;
   /** Without a port it speaks MCP on standard input and output. */
   port?: number;
+  flows(): OfferedFlow[];
   onListening(url: string): void;
 }
 
-export async function serve({ project, mode, port, onListening }: ServeOptions): Promise<void> {
-  const backend = new Backend(project, mode, async (): Promise<OfferedFlow[]> => []);
+export async function serve({ project, mode, port, flows, onListening }: ServeOptions): Promise<void> {
+  const backend = new Backend(project, mode, flows);
   await backend.connect();
   if (port === undefined) return serveStdio(backend);
   tokenOf(project);

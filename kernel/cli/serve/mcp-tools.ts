@@ -39,7 +39,7 @@ function resultOf({ id: session, state, approvals, result }: RunView): CallToolR
   };
 }
 
-export async function ownTools(backend: Backend): Promise<OwnTool[]> {
+export function ownTools(backend: Backend): OwnTool[] {
   /** The job ends with the call that waits for it. */
   async function finish({ id }: RunView, { signal, report }: Caller): Promise<CallToolResult> {
     const cancel = () => void backend.cancel(id).catch(() => {});
@@ -50,9 +50,9 @@ export async function ownTools(backend: Backend): Promise<OwnTool[]> {
     return resultOf(run);
   }
   const session = z.string().check(z.describe("A session's id, from an earlier result"));
-  const flows = (await backend.flows()).map(
+  const flows = backend.flows().map(
     ({ name, description, file, inputs }): OwnTool => ({
-      name: `mwk_flow_${name.replace(/[^\w-]/g, "_")}`.slice(0, 64),
+      name: `mwk_flow_${name}`.slice(0, 64),
       description: description || `Run the flow ${name}.`,
       inputSchema: { ...inputs, type: "object" },
       run: async (args, caller) => finish(await backend.start({ flow: file, inputs: args }), caller),

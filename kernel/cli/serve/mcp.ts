@@ -64,7 +64,7 @@ export function createMcpServer(backend: Backend): Server {
   }
 
   async function callTool(name: string, args: Record<string, unknown>, caller: Caller): Promise<CallToolResult> {
-    const own = name.startsWith("mwk_") && (await ownTools(backend)).find((tool) => tool.name === name);
+    const own = name.startsWith("mwk_") && ownTools(backend).find((tool) => tool.name === name);
     if (own) return own.run(args, caller);
     if (!known.has(name)) await guardedTools();
     if (!known.has(name)) throw new McpError(ErrorCode.InvalidParams, `There is no tool "${name.slice(0, 100)}".`);
@@ -74,7 +74,7 @@ export function createMcpServer(backend: Backend): Server {
   }
 
   server.setRequestHandler(ListToolsRequestSchema, async () => {
-    const [guarded, own] = await Promise.all([guardedTools(), ownTools(backend)]);
+    const [guarded, own] = [await guardedTools(), ownTools(backend)];
     const others = guarded.filter(({ name }) => !own.some((tool) => tool.name === name));
     return { tools: [...own.map(({ run: _, ...tool }) => tool), ...others.map(describeTool)] };
   });

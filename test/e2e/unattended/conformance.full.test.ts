@@ -71,7 +71,9 @@ test("mwk serve passes the MCP conformance scenarios for what it offers", async 
   });
   for (const scenario of SCENARIOS) {
     const args = [SUITE, "server", "--url", `http://127.0.0.1:${front.port}/mcp`, "--scenario", scenario];
-    const output = await new Promise((done) => execFile(process.execPath, args, { cwd: w.root }, (_, text) => done(text)));
+    const output = await new Promise((done) =>
+      execFile(process.execPath, args, { cwd: w.root }, (_, text) => done(text)),
+    );
     expect.soft(output, scenario).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed/);
   }
 });
