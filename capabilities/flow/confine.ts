@@ -1,9 +1,10 @@
 // The authority that one step runs under: its node's grant, and nothing else that the run holds.
 import { MwkError } from "../../sandbox/errors.ts";
+import { isLocalhost } from "../../sandbox/network/addresses.ts";
 import type { Ceiling } from "../contract.ts";
 import type { Budget, Call, Context, Session } from "../host.ts";
 import { CAPABILITIES, type CapabilityName } from "../names.ts";
-import { isListed, parseEntry } from "../network/hosts.ts";
+import { isListed, keyOf, parseEntry } from "../network/hosts.ts";
 import type { FlowPlan, PlannedNode } from "./plan.ts";
 
 const ALL = Object.keys(CAPABILITIES) as CapabilityName[];
@@ -16,9 +17,6 @@ const SEALED_IN: CapabilityName[] = [
 ];
 export const SEAL: Ceiling = { origins: [], without: allBut(SEALED_IN) };
 
-/** An MCP server reaches what its own approved profile says, and keeps its own state. */
-const usesServers = ({ grant }: PlannedNode) => grant.tools !== undefined && grant.capabilities.includes("servers");
-
 /** Refuses at the start what the seal would refuse halfway. */
 export function requireSealable({ nodes }: FlowPlan, isReplayed: boolean): void {
   const refuse = (why: string) => {
@@ -27,7 +25,7 @@ export function requireSealable({ nodes }: FlowPlan, isReplayed: boolean): void 
   for (const node of nodes.values()) {
     const { capabilities, domains } = node.grant;
     const barred = capabilities.find((capability) => !SEALED_IN.includes(capability));
-    const need = domains.length > 0 ? "the network" : usesServers(node) ? "a server" : barred;
+    const need = domains.length > 0 ? "the network" : barred;
     if (need) refuse(`the node ${node.id} uses ${need}. Save its data in a file and read that, or leave out --sealed.`);
   }
   const providers = new Set([...nodes.values()].flatMap(({ grant }) => grant.model?.split("/")[0] ?? []));
@@ -36,8 +34,10 @@ export function requireSealable({ nodes }: FlowPlan, isReplayed: boolean): void 
 }
 
 /** An agent gets a session of its own: its shell, jobs and network are shared with no other step, and end with it. */
-function sessionApart({ host, session: parent }: Call): Session {
+function sessionApart({ host, session: parent }: Call, ports: number[]): Session {
   const session = host.openSession();
+  // These make the ports appear in its sandbox.
+  for (const port of ports) session.rules.add(keyOf({ host: "localhost", port }));
   if (session.mode !== parent.mode) session.setMode(parent.mode);
   session.beforeMutation = parent.beforeMutation;
   session.subscribe(
@@ -57,9 +57,13 @@ export async function confined<T>(
   const { spec, grant } = node;
   const { capabilities, domains, paths, tools, model } = grant;
   // A program is held to its hosts by its profile.
-  const isProgram =
-    spec.use === "code" || (spec.use === "tool" && usesServers(node) && !capabilities.includes("network"));
-  const ceiling: Ceiling = { without: allBut(capabilities), paths, tools, origins: isProgram ? undefined : domains };
+  const isProgram = spec.use === "code" || grant.serverHosts !== undefined;
+  const ports = domains
+    .flatMap((domain) => parseEntry(domain) ?? [])
+    .flatMap(({ host, port }) => (isLocalhost(host) ? port : []));
+  // A sandbox's connection to a port of this machine is judged under this name, however the plan spells it.
+  const origins = [...domains, ...ports.map((port) => `http://localhost:${port}`)];
+  const ceiling: Ceiling = { without: allBut(capabilities), paths, tools, origins: isProgram ? undefined : origins };
   const context: Context = {
     step,
     model,
@@ -72,7 +76,7 @@ export async function confined<T>(
   const timeout = new AbortController();
   const late = () => timeout.abort(new MwkError("failed", `It took more than its timeout of ${spec.timeout} s.`));
   const timer = setTimeout(late, spec.timeout * 1000);
-  const session = spec.use === "agent" ? sessionApart(call) : undefined;
+  const session = spec.use === "agent" ? sessionApart(call, ports) : undefined;
   const lease = call.lease({ session, ceiling, budget, context, signal: timeout.signal });
   const cancel = () => timeout.abort(call.signal.reason);
   call.signal.addEventListener("abort", cancel);

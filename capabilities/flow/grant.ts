@@ -4,10 +4,12 @@ import { findProgram } from "../../sandbox/bubblewrap/programs.ts";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
 import type { Call } from "../host.ts";
+import { type Launch, launchOf } from "../mcp/launch.ts";
 import { chosenModel, findModel } from "../model/providers.ts";
 import type { CapabilityName } from "../names.ts";
-import { catalogOf } from "../tools/catalog.ts";
+import { findTool } from "../tools/catalog.ts";
 import type { FlowSpec, NodeSpec, SpecOf } from "./spec.ts";
+import { digestOf } from "./store.ts";
 import { fillText } from "./template.ts";
 
 const INTERPRETERS: Record<string, string> = {
@@ -19,6 +21,8 @@ const SHEBANG = /^#!\s*(?:\S*\/env\s+(?:-S\s+)?)?(\S.*)/;
 export interface Grant {
   capabilities: CapabilityName[];
   domains: string[];
+  /** The hosts of an MCP server, which its own profile holds it to. */
+  serverHosts?: string[];
   paths?: string[];
   tools?: string[];
   model?: string;
@@ -60,6 +64,16 @@ function pathsOf({ path, paths }: SpecOf<"read" | "write">): string[] {
   return [marked.replace(/[*?[\]{}()!+@|]/g, "\\$&").replace(/\0+/g, "*")];
 }
 
+/** A call to an MCP server can do all that the server's own approved profile allows. */
+function serverNeeds({ url, program }: Launch, isReadOnly: boolean): CapabilityName[] {
+  const { project = "none", hosts = [] } = program?.profile ?? {};
+  const needs: CapabilityName[] = ["servers", "lease", "person"];
+  if (url || hosts.length > 0) needs.push("network");
+  if (project !== "none") needs.push("files.read");
+  if (project === "write" || !isReadOnly) needs.push("files.write");
+  return needs;
+}
+
 export class Granter {
   /** The scripts' bytes by hash: these are what run, whatever happens to the files. */
   readonly pinned = new Map<string, Uint8Array>();
@@ -96,6 +110,11 @@ export class Granter {
         const grant = this.tools("tools", node.tools, node.domains);
         if (node.paths && grant.capabilities.includes("commands"))
           throw new FieldError("paths", "A shell cannot be held to some paths. Leave out paths, or the shell.");
+        if (grant.serverHosts)
+          throw new FieldError(
+            "tools",
+            "An MCP server that uses the network cannot be held to an agent's domains. Call it in a tool node.",
+          );
         const own: CapabilityName[] = ["agents", "conversation", "model", "provider", "person", "files.read"];
         const capabilities = [...new Set([...own, ...grant.capabilities])];
         return { ...grant, capabilities, paths: node.paths, model: await this.model(node) };
@@ -119,19 +138,24 @@ export class Granter {
   }
 
   private tools(field: string, tools: string[], domains: string[] = []): Grant {
-    const found = tools.map((name) => {
-      const tool = catalogOf(this.call.host).get(name);
-      if (tool) return tool;
-      throw new FieldError(field, `There is no tool "${name}". Correct the name, or add its plugin or MCP server.`);
-    });
-    const providedBy = found.map(({ name, plugin: { manifest, installed }, description, parameters, bundled }) => {
-      const content = bundled
-        ? ""
-        : ` ${sha256(JSON.stringify([installed?.hash, description, parameters])).slice(0, 32)}`;
-      return [name, `${manifest.name} ${manifest.version}${content}`];
-    });
-    const capabilities = [...new Set(["tools" as const, ...found.flatMap(({ needs }) => needs)])];
-    return { capabilities, domains, tools, providedBy: Object.fromEntries(providedBy) };
+    const { host } = this.call;
+    const capabilities = new Set<CapabilityName>(["tools"]);
+    const providedBy: Record<string, string> = {};
+    let serverHosts: string[] | undefined;
+    for (const name of tools) {
+      const tool = findTool(host, name);
+      if (!tool)
+        throw new FieldError(field, `There is no tool "${name}". Correct it, or add its plugin or MCP server.`);
+      const { plugin, description, parameters, bundled, needs, mcp } = tool;
+      const launch = mcp && launchOf(host, mcp.server);
+      const digest = digestOf([plugin.installed?.hash, launch?.fingerprint, description, parameters]);
+      providedBy[name] = `${plugin.manifest.name} ${plugin.manifest.version}${bundled ? "" : `, digest ${digest}`}`;
+      for (const capability of [...needs, ...(mcp && launch ? serverNeeds(launch, mcp.readOnly) : [])])
+        capabilities.add(capability);
+      const hosts = launch?.url ? [launch.url.origin] : launch?.program?.profile.hosts;
+      if (hosts?.length) serverHosts = hosts;
+    }
+    return { capabilities: [...capabilities], domains, tools, providedBy, serverHosts };
   }
 
   private async code(node: SpecOf<"code">): Promise<Grant> {

@@ -129,7 +129,7 @@ export class Run {
     try {
       const key = this.keyOf(node, about.from, item);
       // Whatever the step writes, before it has an artifact, follows from these.
-      this.call.record("flow.step", { step: `${this.id}/${label}`, from: Object.keys(about.from) });
+      this.call.record("flow.step", { step: `${this.id}/${label}`, use: spec.use, from: Object.keys(about.from) });
       const known = key && this.store.recall(key);
       const value = known ? this.store.get(known) : await this.produce(node, label, item, budget);
       const { artifact } = await this.finish({ ...about, outcome: known ? "reused" : "made", ...cost() }, value);
@@ -260,7 +260,7 @@ export class Run {
     const from = sources.map((source) => this.finished.get(source) as Artifact);
     const own: string[] = spec.use in ORIGINS ? [ORIGINS[spec.use as keyof typeof ORIGINS]] : [];
     if (spec.use !== "write" && grant.capabilities.includes("files.read")) own.push("file");
-    if (grant.domains.length > 0) own.push("web");
+    if (grant.domains.length > 0 || grant.serverHosts) own.push("web");
     return {
       label,
       use: spec.use,

@@ -16,7 +16,14 @@ export interface Vertex {
   to: Vertex[];
 }
 
-type Facts = { path?: string; address?: string; host?: string; profile?: { project: string } };
+type Facts = {
+  path?: string;
+  address?: string;
+  url?: string;
+  host?: string;
+  type?: string;
+  profile?: { project: string };
+};
 
 /** What an allowed action takes in, and the kind of distrust that comes with it. */
 function sourceOf({
@@ -25,14 +32,16 @@ function sourceOf({
   facts,
   step,
 }: JournalRecord): [Vertex["kind"], string, string] | undefined {
-  const { path = "", address, host, profile } = Object(facts) as Facts;
+  const { path = "", address, url = "", host, type, profile } = Object(facts) as Facts;
+  if (type === "missing") return undefined;
   if (action === "files.read") return ["file", path, "file"];
   if (address) return ["url", address, "web"];
   if (action === "network.connect") return ["url", host ?? "", "web"];
   if (action.startsWith("search.")) return ["search", path, "file"];
   if (action.startsWith("commands.")) return ["command", summary, "file"];
   if (action === "servers.run" && step && profile?.project !== "none") return ["search", "", "file"];
-  if (/^(mcp|sources)\./.test(action)) return ["tool", summary, "tool"];
+  if (action === "sources.read") return ["url", url.replace(/[?#].*/s, ""), "web"];
+  if (action === "mcp.call") return ["tool", summary, "tool"];
   return undefined;
 }
 
@@ -46,15 +55,18 @@ export class Lineage {
 
   /** `records` are in order of time. */
   constructor(records: Iterable<JournalRecord>) {
+    // A write node opens the file that it replaces, and takes nothing from it.
+    const writers = new Set<string>();
     for (const record of records) {
       const scope = (record.step as string | undefined) ?? record.session ?? "";
       const run = scope.split("/")[0];
       if (record.type === "flow.step") {
+        if (record.use === "write") writers.add(scope);
         this.takeIn(
           scope,
           (record.from as string[]).map((label) => this.latest.get(`${run}/${label}`)),
         );
-      } else if (record.type === "decision" && record.allowed) this.addSource(record, scope);
+      } else if (record.type === "decision" && record.allowed && !writers.has(scope)) this.addSource(record, scope);
       else if (record.type === "lineage") this.addFiles(record, scope);
       else if (record.type === "artifact") {
         const { label, artifact, operator, from, untrusted, outcome } = record as unknown as Artifact;

@@ -38,8 +38,9 @@ function sessionGraph(records: JournalRecord[]): Box[] {
   const [taken, changed] = [new Set<string>(), new Set<string>()];
   for (const { type, allowed, action, facts, path, paths = [path], project } of records) {
     const inside = (name: string) => name.replace(`${project}/`, "");
-    const { address, path: read } = Object(facts);
-    if (allowed && (address || action === "files.read")) taken.add(address?.replace(/^\w+:\/\//, "") ?? inside(read));
+    const { address, path: read, type: found } = Object(facts);
+    if (allowed && (address || (action === "files.read" && found !== "missing")))
+      taken.add(address?.replace(/^\w+:\/\//, "") ?? inside(read));
     if (type === "lineage") for (const name of paths as string[]) changed.add(inside(name));
   }
   const some = (names: Set<string>) =>
