@@ -40,11 +40,11 @@ test("over stdio an MCP client gets the guarded tools, with undo, and the daemon
   expect((await use("edit", { path: "a.txt", edits: [{ oldText: "one", newText: "two" }] })).isError).toBe(false);
   expect(w.text("a.txt")).toBe("two\n");
   const tried = [await use("read", { path: ".env" }), await use("bash", { command: "grep -r TOKEN ." })];
-  w.expectNoLeak({ output: JSON.stringify(tried) }, secret);
   expect((await use("read", {})).isError).toBe(true);
   await expect(use("nothing", {})).rejects.toThrow("no tool");
   await client.close();
   await until(() => !existsSync(join(w.home, "daemon/socket")));
+  w.expectNoLeak({ output: JSON.stringify(tried) }, secret);
   expect((await w.mwk(["undo"])).code).toBe(0);
   expect(w.text("a.txt")).toBe("one\n");
 });
