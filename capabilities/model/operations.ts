@@ -130,7 +130,10 @@ export default {
     async (args, call) => (await findModel(call, args.model)).model,
   ),
   "model.providers": plain<"model.providers">(["model", "session"], z.object({}), (_, { host }) =>
-    providersOf(host).map((provider) => describeProvider(host, provider)),
+    providersOf(host)
+      // One that is bundled and has no server exists only for the demo.
+      .filter(({ plugin }) => plugin.installed || plugin.manifest.capabilities.provider)
+      .map((provider) => describeProvider(host, provider)),
   ),
   "model.list": plain<"model.list">(["model", "session"], z.object({ provider: z.string() }), (args, call) =>
     list(args.provider, call),

@@ -96,6 +96,8 @@ export interface Launch {
   /** A first turn is already running; its events wait in `session.events`. */
   prompted: boolean;
   json: boolean;
+  /** The daemon holds the session, and it goes on after the front end has returned. */
+  hosted?: boolean;
   version: string;
 }
 

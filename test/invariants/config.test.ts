@@ -93,7 +93,7 @@ test("a running session keeps its last good rules when a policy file breaks, and
 
 test("a ban reaches a running session, can be suspended by approval, and returns with the next", async () => {
   const w = world({ "plans/a.txt": "hidden words" });
-  const suspend = call("request_access", { ban: "plans" });
+  const suspend = call("request_access", { ban: "plans", kind: "path" });
   const forbid = async () => {
     expect((await w.mwk(["forbid", "path", "./plans/"])).stdout).toContain("history holds a copy");
     return [read("plans/a.txt"), suspend];

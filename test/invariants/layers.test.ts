@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
+import { buildSync } from "esbuild";
 import { expect, test } from "vitest";
 import { REPOSITORY } from "../support/world.ts";
 
@@ -53,9 +54,11 @@ test("a plugin imports only itself, the SDK and libraries, and no I/O module of 
 });
 
 test("no plugin's bundle holds an I/O module", () => {
-  const required = filesIn("dist/plugins", ".cjs").flatMap((file) =>
-    [...textOf(file).matchAll(/\brequire\("([^"]+)"\)/g)].map(([, name]) => name.replace("node:", "")),
-  );
+  const entryPoints = filesIn("dist/plugins", ".cjs");
+  const options = { absWorkingDir: REPOSITORY, bundle: true, platform: "node", packages: "external", outdir: "unused" };
+  const { inputs } = buildSync({ ...options, entryPoints, metafile: true, write: false, logLevel: "silent" }).metafile;
+  const required = Object.values(inputs).flatMap(({ imports }) => imports.map(({ path }) => path.replace("node:", "")));
+  expect(required).toContain("path");
   expect(required.filter((name) => isBuiltin(name) && !pureModules.includes(name))).toEqual([]);
 });
 

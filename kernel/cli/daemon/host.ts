@@ -130,7 +130,12 @@ class HostedSession {
       kill() {},
     });
     try {
-      return await kernel.launchFrontend(plugin, this.cli.session, { prompted: false, json: false, version: VERSION });
+      return await kernel.launchFrontend(plugin, this.cli.session, {
+        prompted: false,
+        json: false,
+        hosted: true,
+        version: VERSION,
+      });
     } finally {
       detach();
       this.toFrontend = undefined;

@@ -82,7 +82,7 @@ class App implements Ui {
       // The end of input is a no. Its answers leave ahead of the last frame.
       this.dialogs.declineAll();
       const id = this.chat.info?.id;
-      if (this.chat.saved && id)
+      if (this.chat.saved && id && !launch.hosted)
         this.screen.print(["", style.dim(`To continue this session: mwk --resume ${oneLine(id)}`)]);
       this.away = true;
       this.screen.release();
