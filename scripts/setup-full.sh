@@ -16,7 +16,8 @@ fi
 cache="$(dirname "$0")/../node_modules/.cache"
 npm install --silent --no-audit --no-fund --prefix "$cache/language-servers" \
   typescript@5 typescript-language-server@5 pyright@1
+# The conformance suite needs Node 22.
 npm install --silent --no-audit --no-fund --prefix "$cache/mcp-servers" \
-  @modelcontextprotocol/{conformance@0.1,server-everything,server-filesystem,server-memory}
-python3 -m venv "$cache/mcp-python"
-"$cache/mcp-python/bin/pip" install -q uv mcp-server-time
+  node@22 @modelcontextprotocol/{conformance@0.1,server-everything,server-filesystem,server-memory}
+python3 -m venv "$(realpath "$cache")/mcp-python"
+"$cache/mcp-python/bin/pip" install -q mcp-server-time

@@ -84,5 +84,15 @@ export function outsidePaths({ writable, userHome }: Project, argv: string[]): s
     return path;
   };
   const named = argv.filter((arg) => isAbsolute(arg) && isPlain(arg) && kindOf(arg));
-  return [...new Set(named.flatMap((path) => [path, realPath(path) ?? path]).map(withPackage))].filter(isPlain);
+  // A Python environment's programs run the interpreter that it was made from.
+  const interpreters = named.flatMap((path) => {
+    const bin = dirname(basename(path).startsWith("python") ? path : (realPath(path) ?? path));
+    return (existsSync(join(bin, "..", "pyvenv.cfg")) && realPath(join(bin, "python"))) || [];
+  });
+  const pythons = interpreters
+    .filter((path) => /\/bin\/python[\d.]*$/.test(path))
+    .map((path) => dirname(dirname(path)));
+  return [...new Set([...named.flatMap((path) => [path, realPath(path) ?? path]).map(withPackage), ...pythons])].filter(
+    isPlain,
+  );
 }

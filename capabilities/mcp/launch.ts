@@ -32,10 +32,16 @@ function expanded({ project }: Host, text: string): string {
   return text.replace(REFERENCE, (whole, name: string) => (Object.hasOwn(places, name) && places[name]) || whole);
 }
 
+const NODE_RUNNER = /^(npx|pnpx|bunx)$/;
+const PYTHON_RUNNER = /^(uvx|uv|pipx)$/;
+
+export const reachesNetwork = ({ definition: { url, hosts = [], command = "" } }: Server): boolean =>
+  url !== undefined || hosts.length > 0 || [NODE_RUNNER, PYTHON_RUNNER].some((form) => form.test(basename(command)));
+
 /** `npx` and `uvx` fetch the server before they run it, from the person's mirror if there is one. */
 function registriesFor({ env, project }: Host, command: string): string[] {
-  const isNode = /^(npx|pnpx|bunx)$/.test(basename(command));
-  if (!isNode && !/^(uvx|uv|pipx)$/.test(basename(command))) return [];
+  const isNode = NODE_RUNNER.test(basename(command));
+  if (!isNode && !PYTHON_RUNNER.test(basename(command))) return [];
   const settings = packageSettings(env, project.userHome);
   const lines = [
     ...Object.entries({ ...env, ...settings.env }).map(([name, value]) => `${name}=${value}`),
@@ -157,7 +163,7 @@ export async function approveLaunch(call: Call, server: Server): Promise<Launch>
   const earlier = (changed ?? []).map((label) => `\nbefore, ${label}: ${before?.parts[label] ?? "absent"}`);
   const facts = { server: server.name, source: server.source, fingerprint: launch.fingerprint, changed };
   await call.authorize("mcp.launch", launching, facts, {
-    kind: "text",
+    kind: "command",
     text: describeLaunch(launch) + earlier.join(""),
   });
   pinLaunch(call.host, server, launch);

@@ -82,7 +82,7 @@ export class Login {
 
   /** False if it takes a browser and there is none. */
   async authorize(browser?: Browser): Promise<boolean> {
-    const { auth, createPrivateKeyJwtAuth } = await import("@modelcontextprotocol/client");
+    const { auth, createPrivateKeyJwtAuth, discoverOAuthServerInfo } = await import("@modelcontextprotocol/client");
     const { clientId, clientSecret, scope: chosen } = this.server.definition.oauth ?? {};
     const secret = clientSecret && filled(this.host, this.server, clientSecret);
     const privateKey = secret?.includes("PRIVATE KEY") ? secret.replaceAll("\\n", "\n") : undefined;
@@ -142,7 +142,16 @@ export class Login {
       });
     const resourceMetadataUrl = this.saved.metadataUrl ? new URL(this.saved.metadataUrl) : undefined;
     const options = { serverUrl: this.url, scope, resourceMetadataUrl, fetchFn };
-    if ((await auth(provider, options)) === "AUTHORIZED") return true;
+    // A server of the 2025-03-26 protocol is its own issuer, and may give that any path on its origin.
+    const asOwnIssuer = async (error: { kind?: string }) => {
+      if (error.kind !== "metadata") throw error;
+      const found = await discoverOAuthServerInfo(this.url, { ...options, skipIssuerMetadataValidation: true });
+      const issuer = URL.parse(found.authorizationServerMetadata?.issuer ?? "");
+      if (found.resourceMetadata || issuer?.origin !== new URL(this.url).origin) throw error;
+      flow.discovery = found;
+      return auth(provider, options);
+    };
+    if ((await auth(provider, options).catch(asOwnIssuer)) === "AUTHORIZED") return true;
     if (refusal) throw refusal;
     if (!browser || !flow.page) return false;
     const query = await browser.visit(flow.page, state);

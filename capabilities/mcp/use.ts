@@ -12,7 +12,7 @@ import { validate } from "../validate.ts";
 import { workspaceOf } from "../workspace.ts";
 import type { McpConnect, McpRequest } from "./contract.ts";
 import type { Server } from "./definitions.ts";
-import { approveLaunch, launchOf } from "./launch.ts";
+import { approveLaunch, reachesNetwork } from "./launch.ts";
 import { offeredIn } from "./offer.ts";
 import { type Prompt, pinsOf } from "./pins.ts";
 import { PLUGIN } from "./secrets.ts";
@@ -131,7 +131,7 @@ export const callTool: Operation<"mcp.call", CallFacts> = {
     const { server, alias, readOnly } = tool;
     const without = call.ceilings.flatMap((ceiling) => ceiling.without ?? []);
     const project = server.definition.url ? "none" : (server.definition.project ?? "read");
-    const hasNetwork = launchOf(call.host, server).program?.profile.hosts?.length !== 0;
+    const hasNetwork = reachesNetwork(server);
     const isBeyondTask =
       (hasNetwork && without.includes("network")) ||
       (project !== "none" && without.includes("files.read")) ||

@@ -39,7 +39,7 @@ async function decide(hash: string, text: string, approve: string | string[] = [
 }
 
 /** Returns once the person has said yes to `facts`, which `text` puts into words. Returns their hash. */
-export async function consent(facts: unknown, text: string, approve?: string): Promise<string> {
+export async function consent(facts: unknown, text: string, approve?: string | string[]): Promise<string> {
   const hash = hashFacts(facts);
   if (await decide(hash, text, approve)) return hash;
   throw new MwkError("denied", "Declined. Nothing was changed.");

@@ -36,6 +36,18 @@ export default ((program, cli) => {
     show(listed.filter((one) => one.name === name).slice(0, 1), true);
   }
 
+  async function add(call: Call, name: string, words: string[], options: AddOptions & { start: boolean }) {
+    const server = await addServer(call.host, name, words, options);
+    const share = () => server.isEverywhere && sharePins(call.host, server);
+    share();
+    cli.print(`\nAdded ${name} to ${server.source}.`);
+    if (!options.start) return;
+    await start(call, server, { reviews: false }).then(share, (error) => {
+      // A question that ended the command has to be the last thing printed.
+      if (!call.signal.aborted) cli.print(`${toFailure(error).message}\n"mwk mcp start ${name}" tries it again.`);
+    });
+  }
+
   async function login(call: Call, server: Server): Promise<void> {
     const { name, definition } = server;
     // First, so that the person has seen where the secrets will go.
@@ -74,18 +86,9 @@ export default ((program, cli) => {
     .option("--timeout <seconds>", "how long it may stay silent (120)")
     .option("--here", "for this project only")
     .option("--no-start", "leave it unstarted until its first use")
-    .option(...APPROVE_OPTION)
+    .option(...APPROVE_OPTION, collect)
     .action((name: string, words: string[], options: AddOptions & { start: boolean }) =>
-      cli.withKernel(async (call) => {
-        const server = await addServer(call.host, name, words, options);
-        cli.print(`\nAdded ${name} to ${server.source}.`);
-        if (server.isEverywhere) sharePins(call.host, server);
-        if (options.start)
-          await start(call, server, { reviews: false }).catch((error) =>
-            cli.print(`${toFailure(error).message}\n"mwk mcp start ${name}" tries it again.`),
-          );
-        if (server.isEverywhere) sharePins(call.host, server);
-      }),
+      cli.withKernel((call) => add(call, name, words, options), { approve: options.approve }),
     );
   mcp
     .command("list [name]", { isDefault: true })

@@ -37,7 +37,7 @@ export interface AddOptions {
   callbackPort?: string;
   scope?: string;
   here?: boolean;
-  approve?: string;
+  approve?: string[];
 }
 
 function refuse(problem: string): never {
