@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { makeFolder } from "../sandbox/disk.ts";
 import { MwkError, toFailure } from "../sandbox/errors.ts";
 import { sha256 } from "../sandbox/hash.ts";
+import { redactedJson } from "../sandbox/secrets/json.ts";
 
 export const journalFolders = (home: string) => ({ chains: join(home, "journal"), heads: join(home, "heads") });
 
@@ -48,8 +49,7 @@ export class Journal {
   }
 
   private write(files: { chain: number; head: number }, type: string, data: object): void {
-    const clean = (_: string, value: unknown) => (typeof value === "string" ? this.redact(value) : value);
-    const rest = JSON.stringify({ at: new Date().toISOString(), type, ...data }, clean).slice(1);
+    const rest = redactedJson({ text: this.redact }, { at: new Date().toISOString(), type, ...data }).slice(1);
     this.last = linkHash(this.last, rest);
     writeFileSync(files.chain, `{"hash":"${this.last}",${rest}\n`);
     writeSync(files.head, `${++this.count} ${this.last}\n`, 0);

@@ -8,6 +8,7 @@ import { MwkError } from "../sandbox/errors.ts";
 import { Lifetime } from "../sandbox/lifetime.ts";
 import { builtFile } from "../sandbox/paths.ts";
 import type { Runner } from "../sandbox/runner.ts";
+import { redactedJson } from "../sandbox/secrets/json.ts";
 import { Redactor } from "../sandbox/secrets/redactor.ts";
 import { type BlankWorker, startWorker } from "../sandbox/worker.ts";
 import { ApprovalStore } from "./approvals.ts";
@@ -156,9 +157,7 @@ export class Kernel implements Host {
   }
 
   redacted<T>(data: T): T {
-    return JSON.parse(
-      JSON.stringify(data, (_, value) => (typeof value === "string" ? this.redactor.text(value) : value)),
-    );
+    return JSON.parse(redactedJson(this.redactor, data));
   }
 
   debug(message: string, data: object = {}): void {
