@@ -17,6 +17,7 @@ import type { Call, Session } from "../host.ts";
 import { SandboxNetwork } from "../network/sandboxed.ts";
 import { workspaceOf } from "../workspace.ts";
 import type { ServerProfile } from "./contract.ts";
+import { sparesOf } from "./spares.ts";
 
 const REVIEW_MS = 1000;
 
@@ -59,6 +60,12 @@ export async function startUnsandboxed(call: Call, { argv: given, env, code }: P
 export async function startSandboxed(call: Call, bwrap: string, program: Program, defer: Defer): Promise<Server> {
   const { host, session } = call;
   const { project, hosts, read } = program.profile;
+  const isBare = project === "none" && !hosts?.length && !read?.length && Object.keys(program.env).length === 0;
+  if (program.code && isBare && !program.argv.join().includes("\n")) {
+    await workspaceOf(host).sync();
+    const { child, kill } = await sparesOf(session).start(bwrap, program.argv, program.code);
+    return { child, kill, notes: () => [] };
+  }
   const network = hosts?.length ? new SandboxNetwork(host, hosts) : undefined;
   defer(() => network?.dispose());
   const [entrance, visit] = await Promise.all([network?.entrance(), network?.begin(call)]);
