@@ -43,7 +43,7 @@ export class FieldError extends Error {
   }
 }
 
-/** Reads a file as a tool would, and refuses one that redaction would change. */
+/** Reads a file as a tool would: through the guard, and redacted. */
 export async function readWhole(
   call: Call,
   path: string,

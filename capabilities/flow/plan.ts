@@ -105,6 +105,7 @@ export async function makePlan(call: Call, named: string): Promise<FlowPlan> {
   const shown = shownPath(file, project);
   if (bytes.length > MAX_FILE_BYTES) throw new MwkError("config", `${shown} is over 2 MiB. Split it, or use a map.`);
   const text = new TextDecoder().decode(bytes).replaceAll("\r\n", "\n");
+  if (text.includes("\0")) throw new MwkError("config", `${shown} is not UTF-8 text. Save it as UTF-8.`);
   if (isRedacted) {
     const line = text.slice(0, text.indexOf("[redacted:")).split("\n").length;
     throw new MwkError(

@@ -1,7 +1,9 @@
 import type { Command } from "commander";
+import type { ApprovalRequest } from "../../capabilities/contract.ts";
 import type { Project } from "../../capabilities/host.ts";
 import { jsonLine, visible } from "../../capabilities/visible.ts";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
+import { ApprovalStore } from "../approvals.ts";
 import type { KernelCall } from "../call.ts";
 import type { Kernel } from "../kernel.ts";
 import { findProject } from "../project.ts";
@@ -56,23 +58,26 @@ export class Cli {
   /**
    * Runs `work` with the project's kernel, and a call that holds the person's authority. What the guard asks is
    * asked in the terminal, or answered by the hashes in `approve`; otherwise the command ends with exit code 3.
+   * With `leaveOpen`, `mwk approve` can then answer the request for the next try.
    */
   async withKernel<T>(
     work: (call: KernelCall, kernel: Kernel) => Promise<T> | T,
-    { approve, ...options }: StartOptions & { approve?: string | string[] } = {},
+    { approve, leaveOpen, ...options }: StartOptions & { approve?: string | string[]; leaveOpen?: boolean } = {},
   ): Promise<T> {
     this.requirePerson();
     const { cwd, verbose } = this.program.opts();
     const kernel = await startKernel({ cwd, verbose: verbose ? "stderr" : undefined, ...options });
+    const open: ApprovalRequest[] = [];
     try {
       const session = kernel.openSession();
-      const unanswered = answerApprovals(kernel, session.signal, approve);
+      const unanswered = answerApprovals(kernel, session.signal, approve, (request) => open.push(request));
       return await Promise.race([work(kernel.actAs(COMMAND_LINE, session), kernel), unanswered]);
     } catch (error) {
       const { code, message } = toFailure(error);
       throw new MwkError(code === "invalid" ? "config" : code, kernel.redactor.text(message));
     } finally {
       await kernel.close();
+      if (leaveOpen) for (const request of open) new ApprovalStore(kernel.project.home).raise(request);
     }
   }
 }

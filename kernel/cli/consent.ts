@@ -46,14 +46,22 @@ export async function consent(facts: unknown, text: string, approve?: string | s
 }
 
 /** Makes this command the trust surface. The promise rejects when a request cannot be answered here. */
-export function answerApprovals(host: Host, signal: AbortSignal, approve?: string | string[]): Promise<never> {
+export function answerApprovals(
+  host: Host,
+  signal: AbortSignal,
+  approve?: string | string[],
+  onUnanswered?: (request: ApprovalRequest) => void,
+): Promise<never> {
   let queue: Promise<unknown> = Promise.resolve();
   return new Promise((_, reject) => {
     host.broker.listen((event) => {
       if (event.type !== "request") return;
       const { request } = event;
       queue = queue.then(async () => {
-        const allow = await decide(request.hash, describeRequest(request), approve);
+        const allow = await decide(request.hash, describeRequest(request), approve).catch((error) => {
+          onUnanswered?.(request);
+          throw error;
+        });
         host.broker.answer(request.hash, allow ? { allow, reach: "once" } : { allow });
       });
       queue.catch(reject);

@@ -81,7 +81,7 @@ export default ((program, cli) => {
           if (await approvePlan(call, plan)) cli.print(describePlan(plan));
           cli.print(`The plan ${plan.hash.slice(0, 12)} of ${plan.flow.name} is approved.`);
         },
-        { approve, choices: choicesOf({ model }) },
+        { approve, leaveOpen: true, choices: choicesOf({ model }) },
       ),
     );
   flow
@@ -98,6 +98,7 @@ export default ((program, cli) => {
     .action((file: string, options: Options) =>
       cli.withKernel((call) => run(cli, call, file, options), {
         approve: options.approve,
+        leaveOpen: true,
         choices: choicesOf({ model: options.model }),
       }),
     );

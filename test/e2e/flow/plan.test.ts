@@ -90,7 +90,10 @@ test("editing the code, the graph or a limit voids the approval, and the plan sh
   // Going back to a plan that has been replaced needs a yes again.
   await w.approve();
   w.save({ nodes });
-  expect((await w.again()).code).toBe(3);
+  const back = await w.again();
+  expect(back.code).toBe(3);
+  await w.mwk(["approve", back.stdout.trim().slice(-64)]);
+  expect((await w.again()).code).toBe(0);
 });
 
 test("a node that rewrites the flow and its scripts changes nothing that runs", async () => {

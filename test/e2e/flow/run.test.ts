@@ -114,3 +114,18 @@ test("a session replays from its recording with no key and no provider, and a ch
   expect((await w.mwk(["-p", "go", "--record", "a.txt"])).stderr).toContain("is not a recording");
   expect(w.text("a.txt")).toBe("one\n");
 });
+
+test("agents that ran side by side each replay their own turn in a sealed run", async () => {
+  const work = { use: "agent", model: MODEL, map: ["a", "b"], prompt: `Write ${ref("item")}`, tools: ["write"] };
+  const w = flowWorld({ nodes: { work: { ...work, output: { type: "string" } } }, outputs: { work: ref("nodes.work") } });
+  const model = await w.model(({ raw, results }) => {
+    const name = /Write (\w)\\n/.exec(raw)[1];
+    return results.length ? JSON.stringify(name + canary()) : call("write", { path: name, content: name });
+  });
+  const live = await w.first(["--sealed", "--record", "../tape"], { env: model.env });
+  expect(live.outputs?.work.map((text) => text[0]), live.output).toEqual(["a", "b"]);
+  w.sh("rm a b");
+  const replayed = await w.again(["--sealed", "--replay", "../tape"]);
+  expect([replayed.artifacts, w.text("a"), w.text("b")]).toEqual([live.artifacts, "a", "b"]);
+  expect((await w.lineage("b"))[0].by).toBe(`${replayed.runId}/work[1]`);
+});

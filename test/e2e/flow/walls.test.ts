@@ -57,6 +57,18 @@ test("a node reaches only the files, hosts and tools that its plan lists", async
   w.expectNoLeak(run, secret);
 });
 
+test("no script sees what an earlier one left in its sandbox", async () => {
+  const litter = sh("ls -A /tmp ~ /code | xargs; touch /tmp/left ~/left; sleep 60 &", {
+    map: [1, 2, 3, 4],
+    format: "text",
+  });
+  const w = flowWorld({ parallel: 1, nodes: { litter }, outputs: { seen: ref("nodes.litter") } });
+  const { outputs, output } = await w.first();
+  expect(outputs?.seen, output).toHaveLength(4);
+  for (const listing of outputs.seen)
+    expect([listing.includes("run"), listing.includes("left")]).toEqual([true, false]);
+});
+
 test("a sealed run has no network, memory, sessions or stored results", async () => {
   const site = await webServer((_, response) => response.end("listed"));
   const origin = `http://127.0.0.1:${site.port}`;
