@@ -117,13 +117,19 @@ test("a session replays from its recording with no key and no provider, and a ch
 
 test("agents that ran side by side each replay their own turn in a sealed run", async () => {
   const work = { use: "agent", model: MODEL, map: ["a", "b"], prompt: `Write ${ref("item")}`, tools: ["write"] };
-  const w = flowWorld({ nodes: { work: { ...work, output: { type: "string" } } }, outputs: { work: ref("nodes.work") } });
+  const w = flowWorld({
+    nodes: { work: { ...work, output: { type: "string" } } },
+    outputs: { work: ref("nodes.work") },
+  });
   const model = await w.model(({ raw, results }) => {
     const name = /Write (\w)\\n/.exec(raw)[1];
     return results.length ? JSON.stringify(name + canary()) : call("write", { path: name, content: name });
   });
   const live = await w.first(["--sealed", "--record", "../tape"], { env: model.env });
-  expect(live.outputs?.work.map((text) => text[0]), live.output).toEqual(["a", "b"]);
+  expect(
+    live.outputs?.work.map((text) => text[0]),
+    live.output,
+  ).toEqual(["a", "b"]);
   w.sh("rm a b");
   const replayed = await w.again(["--sealed", "--replay", "../tape"]);
   expect([replayed.artifacts, w.text("a"), w.text("b")]).toEqual([live.artifacts, "a", "b"]);
