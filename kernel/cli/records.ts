@@ -3,6 +3,7 @@ import { closeSync, existsSync, openSync, readdirSync, readSync } from "node:fs"
 import { join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import type { Usage } from "../../capabilities/contract.ts";
+import { tokensOf } from "../../capabilities/model/billing.ts";
 import { requireFormat } from "../../capabilities/validate.ts";
 import { readText } from "../../sandbox/disk.ts";
 import { journalFolders, linkHash } from "../journal.ts";
@@ -86,6 +87,16 @@ function* recordsIn(path: string, { project: wanted, containing = "", onDamage }
       if (wanted !== undefined && project !== wanted) return;
     } else yield Object.assign(record, { project });
   }
+}
+
+/** What the model calls among `records` took from a budget. */
+export function spentIn(records: JournalRecord[]) {
+  const calls = records.filter(({ type }) => type === "spend");
+  return {
+    usd: calls.reduce((sum, { usd }) => sum + (usd ?? 0), 0),
+    tokens: calls.reduce((sum, { usage }) => sum + (usage ? tokensOf(usage) : 0), 0),
+    steps: calls.length,
+  };
 }
 
 /** Every change, removal or truncation that the chains and their heads show. */

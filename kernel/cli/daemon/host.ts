@@ -20,6 +20,7 @@ import type { KernelCall } from "../../call.ts";
 import type { Kernel } from "../../kernel.ts";
 import { VERSION } from "../flags.ts";
 import { runFlow } from "../flow/run.ts";
+import { type JournalRecord, recordsOf, spentIn } from "../records.ts";
 import { COMMAND_LINE, frontendNamed, startKernel } from "../start.ts";
 import type { CallArgs, Job, RunRecord } from "./protocol.ts";
 
@@ -34,18 +35,19 @@ class HostedSession {
 
   constructor(
     private readonly kernel: Kernel,
-    private readonly run: Pick<RunRecord, "id" | "atLeast">,
+    private readonly run: Pick<RunRecord, "id" | "atLeast" | "lastMode">,
     private readonly publish: (events: SessionEvent[]) => void,
   ) {}
 
   /** The run's own session. A front end may have closed it, to open another. */
   private get cli(): KernelCall {
     const { kernel } = this;
-    const { id, atLeast = "auto" } = this.run;
+    const { id, atLeast = "auto", lastMode = "auto" } = this.run;
     let session = [...kernel.sessions].find((open) => open.id === id);
     if (!session) {
       session = kernel.openSession(id);
-      if (MODES.indexOf(atLeast) > MODES.indexOf(session.mode)) session.setMode(atLeast);
+      for (const mode of [atLeast, lastMode])
+        if (MODES.indexOf(mode) > MODES.indexOf(session.mode)) session.setMode(mode);
       logOf(session).load();
       const batch: SessionEvent[] = [];
       session.subscribe(
@@ -93,11 +95,17 @@ class HostedSession {
     try {
       const { cli } = this;
       if ("flow" in job) return await this.runFlow(job.flow, job.inputs, job.key);
+      if (job.tries > 1) cli.budget.charge(spentIn(this.recordsSoFar()));
       const text = job.tries > 1 ? `${GO_ON}\n\n${job.prompt}` : job.prompt;
       return await turnsOf(cli.session).run(cli, [{ type: "text", text }]);
     } catch (error) {
       return failedTurn(this.kernel.redacted(toFailure(error)));
     }
+  }
+
+  private recordsSoFar(): JournalRecord[] {
+    const { home, root } = this.kernel.project;
+    return [...recordsOf(home, { project: root, containing: `"session":"${this.run.id}"` })];
   }
 
   private async runFlow(file: string, inputs: Record<string, unknown> | undefined, runId: string): Promise<TurnResult> {
@@ -156,13 +164,13 @@ export async function hostSession(): Promise<void> {
     pipe,
     async ({ name, args }, serving) => {
       if (hosted) return hosted.calls[name]?.(args as never, serving);
-      const { id, cwd, choices, atLeast, key } = args as RunRecord & { key?: string };
+      const { id, cwd, choices, atLeast, lastMode, key } = args as RunRecord & { key?: string };
       kernel = await startKernel({ cwd, choices, keeper: COMMAND_LINE });
       kernel.broker.unattended = "wait";
       // After a crash, the last daemon's process for this session may still be closing it.
       const held = [sessionFile(kernel.project, id), ...(key ? [join(flowsFolder(kernel.project, "runs"), key)] : [])];
       for (const deadline = Date.now() + HANDOVER_MS; held.some(isLocked) && Date.now() < deadline; ) await sleep(50);
-      hosted = new HostedSession(kernel, { id, atLeast }, publish);
+      hosted = new HostedSession(kernel, { id, atLeast, lastMode }, publish);
     },
     "The daemon has stopped.",
   );

@@ -43,6 +43,8 @@ export interface RunRecord {
   choices?: z.infer<typeof choicesSchema>;
   /** The session runs in this mode, unless the config's is stricter. */
   atLeast?: Mode;
+  /** The mode that a front end last set. It too only tightens the next process. */
+  lastMode?: Mode;
   startedAt: string;
   /** The last job. Without a `result` it is still to be finished. `key` lets a flow resume. */
   job?: Job & { key: string; tries: number };

@@ -121,6 +121,10 @@ export class Run {
     for (const event of events) {
       if (event.type === "approval_pending") this.raised.add(event.hash);
       if (event.type === "tool_end" && !this.working) this.raised.clear();
+      if (event.type === "session") {
+        this.record.lastMode = event.session.mode;
+        this.save();
+      }
       if (event.type === "turn_end") {
         const { type: _, ...result } = event;
         this.endTurn?.(result);
@@ -170,11 +174,11 @@ export class Run {
       this.endTurn?.(failedTurn({ code: "failed", message: ended }));
     };
     exited.then(end);
-    const { id, cwd, choices, atLeast, job } = this.record;
+    const { id, cwd, choices, atLeast, lastMode, job } = this.record;
     return {
       channel,
       end,
-      ready: channel.call({ token: "", name: "open", args: { id, cwd, choices, atLeast, key: job?.key } }),
+      ready: channel.call({ token: "", name: "open", args: { id, cwd, choices, atLeast, lastMode, key: job?.key } }),
     };
   }
 }

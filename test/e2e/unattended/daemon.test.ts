@@ -118,3 +118,22 @@ test("a turn outlives its terminal, and the front end that attaches next shows i
   expect([w.text("a.txt"), second.settingsRestored()]).toEqual(["hello\n", true]);
   expect((await w.mwk(["daemon", "wait", id])).stdout).toBe("Finished.\n");
 });
+
+test("a resumed turn keeps the mode that was set in its front end, and what it has spent", async () => {
+  const w = world({ "a.txt": "hello\n" });
+  w.config({ budget: { steps: 2 } });
+  const model = await w.model([read("a.txt"), never, write("b", "2"), "Finished."]);
+  const daemon = await startDaemon(w, model);
+  const terminal = await open(w, ["daemon", "attach"]);
+  terminal.send("/mode sentinel");
+  await until(async () => (await list(w))[0].lastMode === "sentinel");
+  terminal.send("go");
+  await until(() => model.requests.length === 2);
+  daemon.child.kill("SIGKILL");
+  await startDaemon(w, model);
+  const change = await nextApproval(w);
+  expect([change.reason, w.has("b")]).toEqual([expect.stringContaining("Sentinel"), false]);
+  await w.mwk(["approve", change.hash]);
+  const next = await until(() => pending(w).find(({ hash }) => hash !== change.hash));
+  expect([next.summary, model.requests.length]).toEqual([expect.stringContaining("steps budget"), 3]);
+});
