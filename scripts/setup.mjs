@@ -48,11 +48,16 @@ if (major < 20 || (major === 20 && minor < 19))
 
 if (changedAt(join(root, "node_modules/.package-lock.json")) < changedAt(join(root, "package-lock.json"))) {
   say("installing dependencies");
-  if (!succeeds("npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error"))
+  // Installing from a git URL with --global passes that setting on to this npm.
+  if (
+    !succeeds("npm ci --global=false --prefix=. --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error")
+  )
     stop("the dependencies could not be installed. Check your network, then try again.");
 }
 if (changedAt(join(root, "dist/mwk.cjs")) < Math.max(...SOURCES.map((name) => changedAt(join(root, name))))) {
   say("building");
   if (!succeeds(`"${process.execPath}" scripts/build.mjs`)) stop("the build failed.");
 }
-if (process.platform === "linux" && !onPath("bwrap")) installBubblewrap();
+// Installing the package must not install anything else.
+if (process.platform === "linux" && !onPath("bwrap") && process.env.npm_lifecycle_event !== "prepare")
+  installBubblewrap();
