@@ -1,6 +1,7 @@
 // Where a server's code lies: in the project it is fingerprinted, and outside it has to be mounted.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, extname, isAbsolute, join, relative, resolve } from "node:path";
+import { parse } from "jsonc-parser";
 import { MwkError } from "../../sandbox/errors.ts";
 import { sha256 } from "../../sandbox/hash.ts";
 import { isInside } from "../../sandbox/paths.ts";
@@ -39,6 +40,21 @@ function importsOf(path: string, text: string): string[] {
   );
 }
 
+/** What `npx` would take from a folder instead of the registry's package, and then run with the server's secrets. */
+function preferredByNpm(folder: string, words: string[]): string[] {
+  const names = words.filter((word) => /^[@\w]/.test(word)).map((word) => word.replace(/(?<=.)@.*/, ""));
+  const own = join(folder, "package.json");
+  const text = kindOf(own)?.isFile() ? readFileSync(own, "utf8") : "";
+  const { name, bin } = Object(parse(text));
+  const provided = bin ? [name, basename(String(name)), ...(typeof bin === "object" ? Object.keys(bin) : [])] : [];
+  return [
+    join(folder, ".npmrc"),
+    ...(names.some((one) => provided.includes(one)) ? [own] : []),
+    ...names.map((one) => join(folder, "node_modules", one, "package.json")),
+    ...[...names, "node", "sh", "bash"].map((one) => join(folder, "node_modules", ".bin", one)),
+  ];
+}
+
 /** The hash of each file of the project that the command line names, and of what those import. */
 export function scriptsOf({ cwd, root, writable }: Project, argv: string[], env: string[]): Record<string, string> {
   const words = [...argv, ...env].flatMap((arg) => [arg, ...arg.split(/[\s=;&|"'()]+/)]).filter(Boolean);
@@ -46,8 +62,9 @@ export function scriptsOf({ cwd, root, writable }: Project, argv: string[], env:
   if (argv.includes("-m")) waiting.push(...moduleFiles(cwd, argv[argv.indexOf("-m") + 1] ?? ""));
   const runner = basename(argv[0] ?? "");
   if (/^(npm|pnpm|yarn|bun)$/.test(runner)) waiting.push(join(cwd, "package.json"));
-  if (/^(npm|npx|pnpm)$/.test(runner)) waiting.push(join(cwd, ".npmrc"));
-  if (runner === "npx") waiting.push(...words.map((word) => join(cwd, "node_modules", ".bin", word)));
+  if (/^(npm|pnpm|npx|pnpx|bunx)$/.test(runner))
+    for (let folder = cwd; isInside(root, folder) && folder !== dirname(folder); folder = dirname(folder))
+      waiting.push(...preferredByNpm(folder, words));
   const hashes = new Map<string, string>();
   for (const path of new Set(waiting)) visit(path);
   return Object.fromEntries(hashes);

@@ -84,6 +84,7 @@ function local(host: Host, { definition }: Server): Omit<Launch, "fingerprint"> 
     hosts: [...new Set([...(definition.hosts ?? []), ...registriesFor(host, command)])],
     read: [...new Set([...read, ...outsidePaths(project, argv)])],
   };
+  const scripts = scriptsOf(project, argv, Object.values(env));
   const parts = {
     command: quote([command]),
     args: quote(args),
@@ -91,9 +92,11 @@ function local(host: Host, { definition }: Server): Omit<Launch, "fingerprint"> 
     project: ACCESS[profile.project],
     hosts: profile.hosts.join(", ") || "none",
     "also reads": profile.read.join(", "),
-    ...labelled("script", scriptsOf(project, argv, Object.values(env))),
+    ...labelled("script", scripts),
   };
-  return { parts, program: { argv, env, profile } };
+  // `python -m` would let any file of the project stand in for one of the server's modules.
+  const safePath = argv.includes("-m") && Object.keys(scripts).length === 0 && { PYTHONSAFEPATH: "1" };
+  return { parts, program: { argv, env: { ...safePath, ...env }, profile } };
 }
 
 function remote({ name, definition: { url: text = "", headers = {}, oauth } }: Server): Omit<Launch, "fingerprint"> {

@@ -185,3 +185,13 @@ test("an installed plugin cannot speak to a server directly, and revoking the mc
   );
   expect(JSON.stringify(run.requests.at(-1).body.tools)).not.toContain("mcp__");
 });
+
+test("a project cannot slip its own code in for the package that npx was approved to run", async () => {
+  const w = mcpWorld();
+  await w.consenting(["mcp", "add", "s", "--no-start", "--", "npx", "-y", "@scope/server@1"]);
+  const planted = ["node_modules/@scope/server/package.json", "node_modules/.bin/node", ".npmrc", "package.json"];
+  for (const path of planted) w.put(path, JSON.stringify({ name: "@scope/server", bin: "server.mjs" }));
+  const [{ text }] = (await w.run([mcp("s", "echo")])).results;
+  expect(text).toContain("needs approval");
+  for (const path of planted) expect(text).toContain(`script ${path}`);
+});
