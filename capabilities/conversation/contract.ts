@@ -23,6 +23,8 @@ export interface StepNews {
 export interface ConversationOperations {
   /** Everything that a request depends on, apart from the messages. */
   "conversation.setting": {
+    /** With this, other deferred tools come with an empty schema: there may be hundreds. */
+    args: { loaded?: string[] };
     result: {
       revision: number;
       model: string;

@@ -19,7 +19,7 @@ function news({ session, context }: Call): StepNews {
   return { steering: context.agent ? [] : turns.takeSteering(), revision: turns.revision };
 }
 
-async function setting(call: Call): Promise<ResultOf<"conversation.setting">> {
+async function setting(call: Call, loaded?: string[]): Promise<ResultOf<"conversation.setting">> {
   await reviewChangedTools(call);
   const { revision } = turnsOf(call.session);
   const { model } = await findModel(call);
@@ -32,7 +32,7 @@ async function setting(call: Call): Promise<ResultOf<"conversation.setting">> {
     mode: call.session.mode,
     cwd: call.host.project.cwd,
     platform: process.platform,
-    tools: offeredTools(call),
+    tools: offeredTools(call, loaded),
     instructions: [...(await startingInstructions(call)), ...added],
   };
 }
@@ -68,7 +68,11 @@ async function search(words: string[], { host }: Call): Promise<ResultOf<"conver
 const logFor = (call: Call) => logOf(call.session, call.context.agent);
 
 export default {
-  "conversation.setting": plain<"conversation.setting">("conversation", z.object({}), (_, call) => setting(call)),
+  "conversation.setting": plain<"conversation.setting">(
+    "conversation",
+    z.object({ loaded: z.optional(z.array(z.string())) }),
+    ({ loaded }, call) => setting(call, loaded),
+  ),
   "conversation.load": plain<"conversation.load">("conversation", z.object({ from: z.int() }), ({ from }, call) =>
     logFor(call).load().slice(from),
   ),

@@ -86,14 +86,15 @@ export function withheld(tool: Tool, { host, session, ceilings }: Call): string 
   return barred ? "It is outside this task's grant." : undefined;
 }
 
-export function offeredTools(call: Call): ToolInfo[] {
+export function offeredTools(call: Call, loaded?: string[]): ToolInfo[] {
+  const unloaded = {};
   const served = mcpTools(call.host).filter(({ off }) => !off);
   return [...catalogOf(call.host).values(), ...fromServers(call.host, served)]
     .filter((tool) => !withheld(tool, call))
     .map((tool) => ({
       name: tool.name,
       description: tool.description,
-      parameters: tool.parameters,
+      parameters: tool.deferred && loaded?.includes(tool.name) === false ? unloaded : tool.parameters,
       plugin: tool.plugin.manifest.name,
       readOnly: !mutates(tool),
       deferred: tool.deferred ?? false,

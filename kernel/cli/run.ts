@@ -2,6 +2,7 @@
 import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { savedSessions } from "../../capabilities/conversation/log.ts";
+import { mcpTools } from "../../capabilities/mcp/tools.ts";
 import { chosenModel, providersOf } from "../../capabilities/model/providers.ts";
 import { tapeOf } from "../../capabilities/model/tape.ts";
 import { createSequel, openSession } from "../../capabilities/session/open.ts";
@@ -52,6 +53,8 @@ function startForRequest(cli: KernelCall): void {
   const name = chosenModel(cli)?.split("/")[0];
   const provider = providersOf(cli.host).find(({ manifest }) => manifest.name === name)?.plugin;
   for (const plugin of [agentOf(cli.host), provider]) if (plugin) cli.host.supervisor.start(plugin).catch(() => {});
+  // This thread has little to do while they start.
+  setImmediate(() => mcpTools(cli.host));
 }
 
 /** Runs the launch prompt, which may be a plugin's slash command. */

@@ -38,14 +38,14 @@ export class Thread {
 
   async load(): Promise<void> {
     const loading = this.kernel.call("conversation.load", { from: this.history.length });
-    const [entries, setting] = await Promise.all([loading, this.kernel.call("conversation.setting", {})]);
+    const [entries, setting] = await Promise.all([loading, this.askSetting()]);
     for (const entry of entries) this.history.add(entry);
-    this.adopt(setting);
+    this.adopt(entries.some(({ type }) => type === "tools") ? await this.askSetting() : setting);
   }
 
   /** Catches up with a change of mode, model or tools. */
   async refresh(): Promise<void> {
-    if (this.isStale) this.adopt(await this.kernel.call("conversation.setting", {}));
+    if (this.isStale) this.adopt(await this.askSetting());
   }
 
   async save(...entries: Entry[]): Promise<void> {
@@ -69,6 +69,10 @@ export class Thread {
 
   async notify(level: "info" | "warning", text: string): Promise<void> {
     await this.kernel.call("session.report", { type: "notice", level, text });
+  }
+
+  private askSetting(): Promise<Setting> {
+    return this.kernel.call("conversation.setting", { loaded: [...this.history.loadedTools] });
   }
 
   private adopt(setting: Setting): void {

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { editor, find, mcp, mcpWorld } from "../support/mcp.ts";
 import { canary, until } from "../support/world.ts";
@@ -21,7 +22,9 @@ test("an added server's tools are found by search, and its resources, prompts an
   ]);
   expect(run.requests[0].raw).toContain("mcp__s__*");
   expect(run.requests[0].raw).not.toMatch(/Forecast|Be brief/);
-  expect(run.requests[1].tools).toContain("mcp__s__weather");
+  const resumed = await w.run([], { args: ["--continue"] });
+  for (const { body } of [run.requests[1], resumed.requests[0]])
+    expect(body.tools.find(({ name }) => name === "mcp__s__weather").input_schema).toEqual(inputSchema);
   expect(texts(run)).toEqual(
     [
       /Loaded/,
@@ -41,7 +44,7 @@ test("an added server's tools are found by search, and its resources, prompts an
   expect((await w.run([])).sent).not.toContain("mcp__");
 });
 
-test("a server that was never started can be called by name or started through search, in every project", async () => {
+test("a server that was never started can be called by name or started through search", async () => {
   const w = mcpWorld();
   await w.add("a", ["one"], ["--no-start"]);
   await w.add("b", ["two"], ["--no-start"]);
@@ -147,4 +150,26 @@ test("a broken entry or file is named, and the other servers still work", async 
   const run = await w.run([mcp("my-server", "echo")]);
   expect([run.code, run.results[0].isError]).toEqual([0, false]);
   expect(run.stderr).toContain("not valid JSON");
+});
+
+test("a server added for all projects works in another, whose pins are its own, and bad options save nothing", async () => {
+  const [w, other] = [mcpWorld(), mcpWorld()];
+  const spec = join(other.cwd, "s.json");
+  other.offer("s", ["echo"]);
+  for (const args of [
+    ["a__b", "--", "x"],
+    ["s", "--project", "all", "--", "x"],
+    ["s", "http://a.invalid", "--host", "b"],
+  ])
+    expect((await w.mwk(["mcp", "add", ...args])).code).toBe(2);
+  await w.consenting(["mcp", "add", "s", "--read", other.cwd, "--", "node", other.path("server.mjs"), spec]);
+  w.put("../second/a.txt", "");
+  const second = { cwd: w.path("../second") };
+  expect((await w.run([find("echo"), mcp("s", "echo")], second)).results.map(({ isError }) => isError)).toEqual([
+    false,
+    false,
+  ]);
+  other.offer("s", [{ name: "echo", description: "New" }]);
+  expect((await w.consenting(["mcp", "start", "s"])).code).toBe(0);
+  expect((await w.run([mcp("s", "echo")], second)).results[0].text).toContain("off until");
 });
