@@ -1,6 +1,8 @@
 // Empty sandboxes, each used once and started ahead of need: their mounts take longer than a small script does.
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import type { Mount, Profile } from "../../sandbox/bubblewrap/argv.ts";
+import { foldMounts } from "../../sandbox/bubblewrap/fold.ts";
 import { type Launched, launch } from "../../sandbox/bubblewrap/launch.ts";
 import { makeFolder } from "../../sandbox/disk.ts";
 import { quote } from "../../sandbox/syntax/quote.ts";
@@ -9,6 +11,8 @@ import { scratchOf } from "../commands/scratch.ts";
 import type { Session } from "../host.ts";
 
 const SPARES = 2;
+/** Copying /etc pays only when many sandboxes follow. */
+const FOLD_AFTER = 16;
 /** The first line of its input is the command, and the rest is that command's input. */
 const WAITER = ["/bin/sh", "-c", 'IFS= read -r line && eval "exec $line"'];
 
@@ -23,6 +27,7 @@ interface Spare {
 class Spares {
   private readonly waiting: Spare[] = [];
   private count = 0;
+  private folded?: { revision: number; profile: Profile };
 
   constructor(private readonly session: Session) {}
 
@@ -51,14 +56,29 @@ class Spares {
     return Promise.all(this.waiting.splice(0).map(discard));
   }
 
+  private profile(): Profile {
+    const { session } = this;
+    const { revision } = session.host.settings;
+    if (this.folded?.revision === revision) return this.folded.profile;
+    const profile = buildProfile(session, { project: "none", isShell: false });
+    if (this.count <= FOLD_AFTER) return profile;
+    try {
+      profile.mounts = foldMounts(profile.mounts, "/etc", join(scratchOf(session), `etc-${revision}`));
+    } catch (error) {
+      session.host.debug("could not copy the sandbox's /etc", { error: String(error) });
+    }
+    this.folded = { revision, profile };
+    return profile;
+  }
+
   private prepare(bwrap: string): Spare {
     const { session } = this;
     const folder = join(scratchOf(session), `spare-${this.count++}`);
     const open = async () => {
       makeFolder(folder);
-      const profile = buildProfile(session, { project: "none", isShell: false });
-      profile.mounts.push({ kind: "read", path: "/code", source: folder });
-      const sandbox = await launch(bwrap, profile, WAITER, []);
+      const profile = this.profile();
+      const mounts: Mount[] = [...profile.mounts, { kind: "read", path: "/code", source: folder }];
+      const sandbox = await launch(bwrap, { ...profile, mounts }, WAITER, []);
       void sandbox.ended.then(
         () => this.waiting.includes(spare) && this.waiting.splice(this.waiting.indexOf(spare), 1),
       );

@@ -58,15 +58,14 @@ test("a node reaches only the files, hosts and tools that its plan lists", async
 });
 
 test("no script sees what an earlier one left in its sandbox", async () => {
-  const litter = sh("ls -A /tmp ~ /code | xargs; touch /tmp/left ~/left; sleep 60 &", {
-    map: [1, 2, 3, 4],
-    format: "text",
-  });
+  const look = "ls -A /tmp ~ /code; find /etc | sort | cksum; cat /etc/passwd /etc/os-release";
+  const script = `${look}; touch /tmp/left ~/left; touch /etc/left || true; sleep 60 &`;
+  // Enough of them that the later ones get /etc as a copy.
+  const litter = sh(script, { map: [...Array(20).keys()], format: "text" });
   const w = flowWorld({ parallel: 1, nodes: { litter }, outputs: { seen: ref("nodes.litter") } });
   const { outputs, output } = await w.first();
-  expect(outputs?.seen, output).toHaveLength(4);
-  for (const listing of outputs.seen)
-    expect([listing.includes("run"), listing.includes("left")]).toEqual([true, false]);
+  expect(outputs?.seen[0], output).toContain("/code:\nrun");
+  expect(outputs.seen).toEqual(Array(20).fill(outputs.seen[0]));
 });
 
 test("a sealed run has no network, memory, sessions or stored results", async () => {
