@@ -59,12 +59,10 @@ async function killDuringTurn(w, random, round) {
   return run.model.results;
 }
 
-const batches = Array.from({ length: Math.ceil(KILLS / PER_TEST) }, (_, n) => [
-  n + 1,
-  Math.min(PER_TEST, KILLS - n * PER_TEST),
-]);
+const batches = (kills) =>
+  Array.from({ length: Math.ceil(kills / PER_TEST) }, (_, n) => [n + 1, Math.min(PER_TEST, kills - n * PER_TEST)]);
 
-test.concurrent.for(batches)(
+test.concurrent.for(batches((KILLS * 3) / 4))(
   "SIGKILL tears no file, loses no finished step, leaves no process, and the journal verifies (batch %i, %i kills)",
   { timeout: 600_000 },
   async ([batch, kills], { onTestFinished }) => {
@@ -87,5 +85,35 @@ test.concurrent.for(batches)(
     }
     w.sh("git fsck --no-dangling");
     expect(Array.isArray(await w.approvals())).toBe(true);
+  },
+);
+
+test.concurrent.for(batches(KILLS / 4))(
+  "a flow killed at any point resumes, and repeats no finished node (batch %i, %i kills)",
+  { timeout: 600_000 },
+  async ([batch, kills], { onTestFinished }) => {
+    const names = ["a", "b", "c", "d"];
+    const node = (name, index) => [
+      name,
+      { use: "code", run: `echo ${name} >> ran.log`, project: "write", format: "text", needs: names.slice(0, index) },
+    ];
+    const flow = { name: "steps", nodes: Object.fromEntries(names.map(node)) };
+    const w = world({ "flow.yaml": JSON.stringify(flow) }, { onTestFinished });
+    const random = randomFrom(SEED * 100_019 + batch * 7907);
+    await w.consenting(["flow", "plan", "flow.yaml"]);
+    for (let round = 0; round < kills; round++) {
+      w.put("ran.log", "");
+      const [after, delay] = [Math.floor(random() * names.length), random() ** 2 * 60];
+      const { child, done, output } = w.start(["flow", "run", "flow.yaml"]);
+      const [, id] = await until(() => w.text("ran.log").length >= 2 * after && /run (\S+)/.exec(output()));
+      setTimeout(() => child.kill("SIGKILL"), delay);
+      await done;
+      await until(() => processesOf(w.root).length === 0, "every process to end");
+      const resumed = await w.mwk(["flow", "run", "flow.yaml", "--resume", id]);
+      expect(resumed.code, resumed.output).toBe(0);
+      // Only the node that was cut short may have run twice.
+      expect(w.text("ran.log").replaceAll("\n", "")).toMatch(/^(a?abcd|abbcd|abccd|abcdd)$/);
+      expect(verifyJournal(w.home).problems).toEqual([]);
+    }
   },
 );
