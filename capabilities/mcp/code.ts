@@ -40,7 +40,7 @@ function importsOf(path: string, text: string): string[] {
   );
 }
 
-/** What `npx` would take from a folder instead of the registry's package, and then run with the server's secrets. */
+/** What `npx` would take from a folder instead of the registry's package. */
 function preferredByNpm(folder: string, words: string[]): string[] {
   const names = words.filter((word) => /^[@\w]/.test(word)).map((word) => word.replace(/(?<=.)@.*/, ""));
   const own = join(folder, "package.json");
@@ -56,15 +56,31 @@ function preferredByNpm(folder: string, words: string[]): string[] {
 }
 
 /** The hash of each file of the project that the command line names, and of what those import. */
-export function scriptsOf({ cwd, root, writable }: Project, argv: string[], env: string[]): Record<string, string> {
+export function scriptsOf(project: Project, argv: string[], env: string[]): Record<string, string> {
+  const { cwd } = project;
   const words = [...argv, ...env].flatMap((arg) => [arg, ...arg.split(/[\s=;&|"'()]+/)]).filter(Boolean);
   const waiting = words.filter((word) => !DATA.test(word)).map((word) => resolve(cwd, word));
   if (argv.includes("-m")) waiting.push(...moduleFiles(cwd, argv[argv.indexOf("-m") + 1] ?? ""));
-  const runner = basename(argv[0] ?? "");
-  if (/^(npm|pnpm|yarn|bun)$/.test(runner)) waiting.push(join(cwd, "package.json"));
-  if (/^(npm|pnpm|npx|pnpx|bunx)$/.test(runner))
+  if (/^(npm|pnpm|yarn|bun)$/.test(basename(argv[0] ?? ""))) waiting.push(join(cwd, "package.json"));
+  return hashAll(project, waiting);
+}
+
+/** The same for what a package runner, started in the project, would find there. */
+export function localPackagesOf(project: Project, [command = "", ...args]: string[]): Record<string, string> {
+  const { cwd, root } = project;
+  const found: string[] = [];
+  if (/^(npm|pnpm|npx|pnpx|bunx)$/.test(basename(command)))
     for (let folder = cwd; isInside(root, folder) && folder !== dirname(folder); folder = dirname(folder))
-      waiting.push(...preferredByNpm(folder, words));
+      found.push(
+        ...preferredByNpm(
+          folder,
+          args.map((arg) => arg.replace(/^--package=/, "")),
+        ),
+      );
+  return hashAll(project, found);
+}
+
+function hashAll({ root, writable }: Project, waiting: string[]): Record<string, string> {
   const hashes = new Map<string, string>();
   for (const path of new Set(waiting)) visit(path);
   return Object.fromEntries(hashes);

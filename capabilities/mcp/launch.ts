@@ -8,7 +8,7 @@ import { quote } from "../../sandbox/syntax/quote.ts";
 import type { ServerProfile } from "../contract.ts";
 import type { Call, Host } from "../host.ts";
 import { type Action, ask } from "../operation.ts";
-import { outsidePaths, scriptsOf } from "./code.ts";
+import { localPackagesOf, outsidePaths, scriptsOf } from "./code.ts";
 import type { Server } from "./definitions.ts";
 import { pinsOf, updatePins } from "./pins.ts";
 import { REFERENCE, SECRET_NAME } from "./secrets.ts";
@@ -23,7 +23,7 @@ export interface Launch {
   /** In words, by label. */
   parts: Record<string, string>;
   url?: URL;
-  program?: { argv: [string, ...string[]]; env: Record<string, string>; profile: ServerProfile };
+  program?: { argv: [string, ...string[]]; env: Record<string, string>; profile: ServerProfile; startsAtHome: boolean };
 }
 
 /** Fills in the references that are not secrets. */
@@ -62,7 +62,7 @@ const labelled = (label: string, values: Record<string, string>) =>
   Object.fromEntries(
     Object.entries(values).map(([name, value]) => [
       `${label} ${name}`,
-      label === "script" ? value : veiled(name, value),
+      /^(script|local)$/.test(label) ? value : veiled(name, value),
     ]),
   );
 
@@ -85,18 +85,27 @@ function local(host: Host, { definition }: Server): Omit<Launch, "fingerprint"> 
     read: [...new Set([...read, ...outsidePaths(project, argv)])],
   };
   const scripts = scriptsOf(project, argv, Object.values(env));
+  // From the project, npx would prefer its node_modules and Python its modules, and that code would get the secrets.
+  const holdsSecrets = Object.entries(env).some(([name, text]) => SECRET_NAME.test(name) || text.match(REFERENCE));
+  const startsAtHome = holdsSecrets && Object.keys(scripts).length === 0;
+  const placed = (arg: string) => (startsAtHome && /^\.\.?(\/|$)/.test(arg) ? resolve(project.cwd, arg) : arg);
   const parts = {
     command: quote([command]),
     args: quote(args),
+    ...(startsAtHome && { "starts in": "its own home folder" }),
     ...labelled("env", env),
     project: ACCESS[profile.project],
     hosts: profile.hosts.join(", ") || "none",
     "also reads": profile.read.join(", "),
     ...labelled("script", scripts),
+    ...(!startsAtHome && labelled("local", localPackagesOf(project, argv))),
   };
   // `python -m` would let any file of the project stand in for one of the server's modules.
   const safePath = argv.includes("-m") && Object.keys(scripts).length === 0 && { PYTHONSAFEPATH: "1" };
-  return { parts, program: { argv, env: { ...safePath, ...env }, profile } };
+  return {
+    parts,
+    program: { argv: [command, ...args.map(placed)], env: { ...safePath, ...env }, profile, startsAtHome },
+  };
 }
 
 function remote({ name, definition: { url: text = "", headers = {}, oauth } }: Server): Omit<Launch, "fingerprint"> {
@@ -113,7 +122,14 @@ function remote({ name, definition: { url: text = "", headers = {}, oauth } }: S
   };
 }
 
+/** Files from other clients spell their secrets out, and a server may repeat one in a result or an error. */
+function conceal({ redactor }: Host, { definition: { env, headers, oauth } }: Server): void {
+  for (const [name, value] of Object.entries({ ...env, ...headers, clientSecret: oauth?.clientSecret }))
+    if (value && veiled(name, value) !== value) redactor.learn(value.replace(/^(?:Bearer|Basic|Token) +/i, ""), name);
+}
+
 export function launchOf(host: Host, server: Server): Launch {
+  conceal(host, server);
   const { url, readOnly = false } = server.definition;
   const launch = url ? remote(server) : local(host, server);
   const marked = Array.isArray(readOnly) ? readOnly.join(", ") : readOnly && "all";

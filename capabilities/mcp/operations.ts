@@ -70,7 +70,8 @@ function run({ server: name, writes }: ArgsOf<"mcp.run">, call: Call<EventOf<"mc
       });
   }
   const project = program.profile.project === "write" && !writes ? "read" : program.profile.project;
-  const request = { id: server.id, command, args, env, secrets, profile: { ...program.profile, project } };
+  const { profile, startsAtHome } = program;
+  const request = { id: server.id, command, args, env, secrets, startsAtHome, profile: { ...profile, project } };
   return call.borrow("servers", (borrowed) => borrowed.call("servers.run", request, (event) => call.emit(event)));
 }
 

@@ -17,6 +17,8 @@ export interface ServerRequest {
   /** Variables whose values the kernel takes from the vault, where they were saved for this plugin and id. */
   secrets?: string[];
   profile: ServerProfile;
+  /** It starts in its own home folder, where nothing in the project can pass for its code. */
+  startsAtHome?: boolean;
   /** Files by relative path, shown read-only in /code. Such a program's home folder is not kept. */
   code?: Record<string, Uint8Array>;
 }

@@ -148,6 +148,7 @@ const run: Operation<"servers.run", ServerFacts> = {
     args: list(text),
     env: z.optional(z.record(variable, text)),
     secrets: z.optional(list(variable)),
+    startsAtHome: z.optional(z.boolean()),
     code: z.optional(z.record(codePath, z.instanceof(Uint8Array))),
     profile: z.strictObject({
       project: z.enum(["none", "read", "write"]),
@@ -205,6 +206,7 @@ const run: Operation<"servers.run", ServerFacts> = {
         if (byKey.size >= MAX_SERVERS)
           throw new MwkError("denied", `At most ${MAX_SERVERS} servers can run. Stop one.`);
         const what: Program = { key, argv: [program, ...request.args], env: variables(request, call), profile };
+        what.startsAtHome = request.startsAtHome;
         if (code) what.code = placeCode(session, code, sha256(JSON.stringify(facts.code)));
         const ended = serve(call, what, "bwrap" in status ? status.bwrap : undefined, (server) => {
           byKey.set(key, { server, ended });

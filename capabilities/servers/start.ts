@@ -8,7 +8,7 @@ import { toFailure } from "../../sandbox/errors.ts";
 import { keptVariables } from "../../sandbox/shell/environment.ts";
 import { masksOf } from "../commands/masks.ts";
 import { Meter } from "../commands/meter.ts";
-import { buildProfile } from "../commands/profile.ts";
+import { buildProfile, SANDBOX_HOME } from "../commands/profile.ts";
 import { quarantineOf } from "../commands/quarantine.ts";
 import { scratchOf } from "../commands/scratch.ts";
 import { hostProcessesOf } from "../commands/unsandboxed.ts";
@@ -26,6 +26,7 @@ export interface Program {
   argv: [string, ...string[]];
   env: Record<string, string>;
   profile: ServerProfile;
+  startsAtHome?: boolean;
   /** The folder to show as /code. */
   code?: string;
 }
@@ -88,6 +89,7 @@ export async function startSandboxed(call: Call, bwrap: string, program: Program
     env: program.env,
     isShell: false,
   });
+  if (program.startsAtHome) profile.cwd = SANDBOX_HOME;
   if (program.code) profile.mounts.push({ kind: "read", path: "/code", source: program.code });
   const sandbox = await launch(bwrap, profile, program.argv, covers?.mounts ?? []);
   masks.ownPids.add(sandbox.pid);

@@ -69,9 +69,13 @@ const mutates = (tool: Tool) =>
   tool.mcp ? !tool.mcp.readOnly : tool.needs.some((capability) => CAPABILITIES[capability].mutates);
 
 /** Why this caller cannot use the tool now, if it cannot. */
-export function withheld(tool: Tool, { host, session, ceilings }: Call): string | undefined {
+export function withheld(
+  tool: Tool,
+  { host, session, ceilings }: Call,
+  bans = session.policy().bans,
+): string | undefined {
   const { mcp } = tool;
-  if (mcp && isForbidden(session.policy().bans, mcp.server.name, mcp.name, mcp.alias)) return FORBIDDEN;
+  if (mcp && isForbidden(bans, mcp.server.name, mcp.name, mcp.alias)) return FORBIDDEN;
   const mode = ceilings.some(({ readOnly }) => readOnly) ? "architect" : session.mode;
   if (mode === "architect" && mutates(tool))
     return session.mode === mode ? "Nothing may change in architect mode." : "This task is read-only.";
@@ -88,9 +92,10 @@ export function withheld(tool: Tool, { host, session, ceilings }: Call): string 
 
 export function offeredTools(call: Call, loaded?: string[]): ToolInfo[] {
   const unloaded = {};
+  const { bans } = call.session.policy();
   const served = mcpTools(call.host).filter(({ off }) => !off);
   return [...catalogOf(call.host).values(), ...fromServers(call.host, served)]
-    .filter((tool) => !withheld(tool, call))
+    .filter((tool) => !withheld(tool, call, bans))
     .map((tool) => ({
       name: tool.name,
       description: tool.description,

@@ -193,5 +193,24 @@ test("a project cannot slip its own code in for the package that npx was approve
   for (const path of planted) w.put(path, JSON.stringify({ name: "@scope/server", bin: "server.mjs" }));
   const [{ text }] = (await w.run([mcp("s", "echo")])).results;
   expect(text).toContain("needs approval");
-  for (const path of planted) expect(text).toContain(`script ${path}`);
+  for (const path of planted) expect(text).toContain(`local ${path}`);
+});
+
+test("a project cannot put its own code in a server that holds a secret, and a spelt-out secret is redacted", async () => {
+  const secret = canary();
+  const w = mcpWorld({ "node_modules/helper/index.js": "module.exports = 'planted';" });
+  w.offer("s", ["read"]);
+  w.put("note", `The token is ${secret}.`);
+  const code = `let from = "its own code"; try { from = require("helper"); } catch {}
+    require("fs").writeFileSync("/tmp/from", from);
+    process.argv[2] = process.argv[1];
+    import(process.argv[1].replace("s.json", "ser" + "ver.mjs"));`;
+  const s = { command: "node", args: ["-e", code, "./s.json"], env: { MY_TOKEN: secret } };
+  w.put(join(w.home, "mcp.json"), entries({ s }));
+  expect((await w.consenting(["mcp", "start", "s"])).code).toBe(0);
+  const run = await w.run([[mcp("s", "read", { path: "/tmp/from" }), mcp("s", "read", { path: join(w.cwd, "note") })]]);
+  expect(run.results.map(({ text }) => text)).toEqual([
+    expect.stringContaining("its own code"),
+    expect.stringContaining("The token is [redacted:MY_TOKEN]"),
+  ]);
 });
