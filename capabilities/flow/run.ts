@@ -7,6 +7,7 @@ import { confined } from "./confine.ts";
 import { schemaProblem } from "./engine.ts";
 import { MAX_OUTPUT_BYTES, operate, type Step } from "./operators.ts";
 import type { FlowPlan, PlannedNode } from "./plan.ts";
+import { lacksSignature } from "./signatures.ts";
 import { ArtifactStore, canonical, digestOf } from "./store.ts";
 import { fill, pick, referencesIn } from "./template.ts";
 
@@ -216,8 +217,7 @@ export class Run {
       const [, id = "", item] = /^([^[]*)(?:\[(\d+)\])?/.exec(label) ?? [];
       const node = this.plan.nodes.get(id);
       if (node?.spec.use !== "http" || node.spec.method !== "GET" || !node.spec.map !== !item) continue;
-      if (canonical(this.load(label)).includes("[redacted:signature]"))
-        await this.produce(node, label, item ? Number(item) : undefined);
+      if (lacksSignature(canonical(this.load(label)))) await this.produce(node, label, item ? Number(item) : undefined);
     }
   }
 

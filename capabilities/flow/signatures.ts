@@ -1,5 +1,5 @@
 // A signed URL is a credential. Nodes pass it on without its signature, which only an HTTP request gets back.
-import type { Redactor } from "../../sandbox/secrets/redactor.ts";
+import { isDistinctive, type Redactor } from "../../sandbox/secrets/redactor.ts";
 import { hasPlaceholder, looksRandom, placeholderFor } from "../../sandbox/secrets/shapes.ts";
 import { mapStrings } from "./template.ts";
 
@@ -24,8 +24,10 @@ function decoded(value: string): string {
 
 /** It lives in memory only. */
 export class Signatures {
-  /** Whole URLs, by their form without a signature. */
-  private readonly known = new Map<string, string>();
+  /** Whole URLs, by their form without a signature. Null where several have that form. */
+  private readonly known = new Map<string, string | null>();
+  private readonly labels = new Map<string, string>();
+  private lastNumber = 1;
 
   constructor(private readonly redactor: Redactor) {}
 
@@ -48,18 +50,36 @@ export class Signatures {
   /** Undefined if it lacks a signature that this process never saw. Only the very same URL gets one back. */
   restore(url: string): string | undefined {
     const unsigned = this.unsigned(url);
-    return hasPlaceholder(url) && unsigned.includes(placeholderFor(LABEL)) ? this.known.get(keyOf(unsigned)) : url;
+    if (!hasPlaceholder(url) || !lacksSignature(unsigned)) return url;
+    return this.known.get(keyOf(unsigned)) ?? undefined;
   }
 
   private unsigned(link: string): string {
-    const unsigned = link.replace(PARAMETER, (all, mark, name, value) => {
-      if (!isSigning(name, value)) return all;
-      if (!hasPlaceholder(value)) for (const form of [value, decoded(value)]) this.redactor.learn(form, LABEL);
-      return `${mark}${name}=${placeholderFor(LABEL)}`;
-    });
-    if (unsigned !== link && !hasPlaceholder(link)) this.known.set(keyOf(unsigned), keyOf(link));
+    const fresh = new Set<string>();
+    const under = (label: string) =>
+      link.replace(PARAMETER, (all, mark, name, value) => {
+        if (!isSigning(name, value) || lacksSignature(value)) return all;
+        if (!hasPlaceholder(value) && !isDistinctive(value)) return all;
+        if (!hasPlaceholder(value) && !this.labels.has(value)) fresh.add(value);
+        return `${mark}${name}=${placeholderFor(this.labels.get(value) ?? label)}`;
+      });
+    let [label, unsigned] = [LABEL, under(LABEL)];
+    if (unsigned === link) return link;
+    // Links that differ only in their signatures must stay apart, or each would fetch what the last one names.
+    if (fresh.size > 0 && this.known.has(keyOf(unsigned))) {
+      label = `${LABEL}-${++this.lastNumber}`;
+      unsigned = under(label);
+    }
+    for (const value of fresh) {
+      this.labels.set(value, label);
+      for (const form of [value, decoded(value)]) this.redactor.learn(form, label);
+    }
+    const [key, whole] = [keyOf(unsigned), keyOf(link)];
+    if (!hasPlaceholder(link)) this.known.set(key, this.known.has(key) && this.known.get(key) !== whole ? null : whole);
     return unsigned;
   }
 }
+
+export const lacksSignature = (text: string): boolean => /\[redacted:signature(-\d+)?\]/.test(text);
 
 const keyOf = (link: string) => link.replaceAll("&amp;", "&").replace(/[).,;]{1,3}$/, "");

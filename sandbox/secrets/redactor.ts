@@ -15,7 +15,7 @@ const STRIDE = MIN_LENGTH - 3;
 const STOCK_VALUE = /^(?:your|my|change|replace|insert|example|dummy|placeholder|not)[a-z _-]*$|^<.*>$|^\$\{.*\}$/i;
 
 /** Replacing a word such as `postgres` or `development` would garble source, and hide nothing. */
-function isDistinctive(value: string): boolean {
+export function isDistinctive(value: string): boolean {
   if (value.length < MIN_LENGTH || STOCK_VALUE.test(value) || new Set(value).size < 4) return false;
   return value.length >= 16 || !/^(?:[A-Z]?[a-z ._-]+|[A-Z_-]+|[\d.]{1,11})$/.test(value);
 }

@@ -69,7 +69,8 @@ function sessionGraph(records: JournalRecord[]): Box[] {
 
 function steps(records: JournalRecord[]): Markup {
   const timed = records.filter(
-    ({ type, outcome }) => type === "flow.failure" || (type === "artifact" && outcome !== "given" && outcome !== "failed"),
+    ({ type, outcome }) =>
+      type === "flow.failure" || (type === "artifact" && outcome !== "given" && outcome !== "failed"),
   ) as Made[];
   const first = Date.parse(records[0]?.at ?? "");
   const span = Math.max(1, Date.parse(records.at(-1)?.at ?? "") - first);

@@ -9,13 +9,12 @@ import { type FlowPlan, makePlan } from "../../../capabilities/flow/plan.ts";
 import type { Artifact } from "../../../capabilities/flow/run.ts";
 import { flowsFolder } from "../../../capabilities/flow/store.ts";
 import type { Call, Project } from "../../../capabilities/host.ts";
-import { tokensOf } from "../../../capabilities/model/billing.ts";
 import { tapeOf } from "../../../capabilities/model/tape.ts";
 import { tryLock, writeAtomic } from "../../../sandbox/disk.ts";
 import { MwkError } from "../../../sandbox/errors.ts";
 import { newSessionId } from "../../session.ts";
 import { LiveSettings } from "../../settings.ts";
-import { type JournalRecord, recordsOf } from "../records.ts";
+import { type JournalRecord, recordsOf, spentIn } from "../records.ts";
 
 export interface FlowRequest {
   file: string;
@@ -42,12 +41,7 @@ export const recordsOfRun = (project: Project, runId: string): JournalRecord[] =
 /** Money is counted from the ledger, which also has the calls of a step that was cut short. */
 function leftAfter(records: JournalRecord[], limits: Limits): Limits {
   const left = { ...limits, ...(records.findLast((record) => record.left)?.left as Limits) };
-  const calls = records.filter(({ type }) => type === "spend");
-  const spent = {
-    usd: calls.reduce((sum, { usd }) => sum + (usd ?? 0), 0),
-    tokens: calls.reduce((sum, { usage }) => sum + (usage ? tokensOf(usage) : 0), 0),
-    steps: calls.length,
-  };
+  const spent = spentIn(records);
   for (const kind of ["usd", "tokens", "steps"] as const)
     if (limits[kind] !== undefined) left[kind] = limits[kind] - spent[kind];
   return left;

@@ -174,3 +174,24 @@ test("an MCP tool is an adapter, whose server is part of the plan and has no pla
   await add("other");
   expect((await w.again()).stdout).toMatch(/\+ +mcp__sums__double comes from/);
 });
+
+test("links that differ only in their signatures fetch their own pages, and a sample link is copied as it is", async () => {
+  const tokens = [canary(), canary(), canary()];
+  const site = await webServer(({ url }, response) => {
+    const links = tokens.map((token) => `${origin}/file?token=${token}`);
+    response.end(JSON.stringify(url === "/list" ? links : links.indexOf(origin + url)));
+  });
+  const origin = `http://127.0.0.1:${site.port}`;
+  const manual = "Call https://example.org/v1?api_key=YOUR_API_KEY first.\n";
+  const nodes = {
+    list: { use: "http", url: `${origin}/list`, format: "json" },
+    files: { use: "http", map: ref("nodes.list"), url: ref("item"), format: "json" },
+    manual: { use: "read", path: "manual.md" },
+    copy: { use: "write", path: "copy.md", content: ref("nodes.manual") },
+  };
+  const outputs = { list: ref("nodes.list"), files: ref("nodes.files") };
+  const w = flowWorld({ domains: [origin], nodes, outputs }, { "manual.md": manual });
+  const run = await w.first();
+  expect([run.outputs?.files, w.text("copy.md")], run.output).toEqual([[0, 1, 2], manual]);
+  for (const token of tokens) expect(run.output).not.toContain(token);
+});
