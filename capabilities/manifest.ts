@@ -57,6 +57,8 @@ export const manifestSchema = z.strictObject({
   agent: z.optional(z.boolean()),
   /** Start it while the model first thinks, rather than on first use. */
   warm: z.optional(z.boolean()),
+  /** For a bundled plugin: it runs in a sandboxed process, as every installed one does, and not in a thread. */
+  isolated: z.optional(z.boolean()),
   limits: z.optional(
     z.strictObject({
       memoryMb: z.optional(z.int().check(z.gte(16), z.lte(4096))),

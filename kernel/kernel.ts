@@ -174,7 +174,7 @@ export class Kernel implements Host {
   launch(plugin: PluginInfo): Runner | Promise<Runner> {
     const { name, limits } = plugin.manifest;
     this.debug("starting a plugin", { name });
-    if (plugin.installed) return startInstalled(this, plugin);
+    if (plugin.installed || plugin.manifest.isolated) return startInstalled(this, plugin);
     const spare = limits?.memoryMb ? undefined : this.options.spareWorkers?.shift();
     const worker = spare ?? startWorker(limits?.memoryMb);
     return worker.run(builtFile(join("plugins", `${name}.cjs`)), compiledCodeFolder(this.project.home));

@@ -20,6 +20,8 @@ export interface ChildOptions {
   folder: string;
   /** Relative to `folder`. */
   entry: string;
+  /** The SDK is bundled into it. */
+  hasSdk?: boolean;
   memoryMb: number;
   /** The start of what the plugin prints. */
   onOutput(text: string): void;
@@ -94,10 +96,10 @@ function runtimePaths(): string[] {
   return [process.execPath, ...new Set(libraries.map((library) => dirname(library)))];
 }
 
-function spawnUnconfined({ folder, entry, memoryMb }: ChildOptions): ChildProcess {
+function spawnUnconfined({ folder, entry, hasSdk, memoryMb }: ChildOptions): ChildProcess {
   const link = join(dirname(folder), "node_modules", "mwk");
   const sdk = realpathSync(builtFile("sdk"));
-  if (!existsSync(link) || realpathSync(link) !== sdk) {
+  if (!hasSdk && (!existsSync(link) || realpathSync(link) !== sdk)) {
     rmSync(link, { force: true });
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(sdk, link, "junction");

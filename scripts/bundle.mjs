@@ -68,7 +68,7 @@ export function separateLibraries(out) {
 }
 
 /** No I/O module gets into a plugin: a library's import of one gets the plugin's own shim, or an empty module. */
-export function bundlePlugin({ name, entry }, out) {
+export function bundlePlugin({ name, entry, isolated }, out) {
   const entryPoint = join(root, "plugins", entry);
   const withoutIo = {
     name: "without-io",
@@ -97,7 +97,9 @@ export function bundlePlugin({ name, entry }, out) {
   };
   return bundle({
     entryPoints: [entryPoint],
-    outfile: join(out, "plugins", `${name}.cjs`),
+    // A child process imports its plugin as a module.
+    ...(isolated && { format: "esm" }),
+    outfile: join(out, "plugins", `${name}.${isolated ? "mjs" : "cjs"}`),
     define: { "import.meta.url": '"file:///plugin.js"' },
     external: [],
     plugins: [withoutIo, lazyUnicode(root)],

@@ -1,3 +1,5 @@
+import type { HttpArgs } from "../network/contract.ts";
+
 export type JsonSchema = Record<string, unknown> | boolean;
 
 /** `at` is the way to a value in the flow file, such as `["nodes", "fetch", "url"]`. */
@@ -42,4 +44,24 @@ export interface FlowOperations {
   "flow.step": { args: { node: string; item?: number }; result: { again: boolean } };
   /** Finishes a node whose items have all finished. */
   "flow.gather": { args: { node: string } };
+}
+
+export type FlowFormat = "text" | "json";
+
+/** What the kernel hands each operator of the operators plugin, with every reference filled in. */
+export interface OperatorCalls {
+  read: { path: string; shown: string; format?: FlowFormat };
+  write: { path: string; shown: string; text: string };
+  glob: { pattern: string; root: string; cwd: string };
+  http: { request: HttpArgs & { maxBytes: number }; format?: FlowFormat };
+  tool: { name: string; args: Record<string, unknown>; format?: FlowFormat };
+  model: { label: string; system: string; prompt: string; output?: JsonSchema; maxTokens: number };
+  agent: { name: string; prompt: string; output?: JsonSchema };
+}
+
+/** JSON crosses as text, so that no nesting can break the channel. `subject` names it in an error. */
+export interface OperatorOutput {
+  text: string;
+  format?: FlowFormat;
+  subject?: string;
 }

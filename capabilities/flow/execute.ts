@@ -3,10 +3,11 @@ import * as z from "zod/mini";
 import { MwkError, toFailure } from "../../sandbox/errors.ts";
 import { beginTurn } from "../checkpoints/turn.ts";
 import type { Limits } from "../config.ts";
-import type { Call, PluginInfo } from "../host.ts";
+import type { Call } from "../host.ts";
 import { type BenchmarkRow, benchmarkOf } from "./benchmark.ts";
 import { SEAL } from "./confine.ts";
 import { askEngine, engineOf, schemaProblem } from "./engine.ts";
+import { startOperators } from "./operators.ts";
 import type { FlowPlan } from "./plan.ts";
 import { type Artifact, Run, runsOf } from "./run.ts";
 import { digestOf } from "./store.ts";
@@ -62,17 +63,6 @@ export async function checkInputs(
   return inputs;
 }
 
-/** The engine, as the holder of the plan's secrets. Its own token carries no capability that could use one. */
-function holderOf(call: Call, { flow }: FlowPlan): PluginInfo {
-  const secrets = Object.entries(flow.secrets).map(([name, { origin, header, prefix }]) => ({
-    name,
-    header,
-    origin: new URL(origin).origin,
-    prefix: prefix ?? (/^authorization$/i.test(header) ? "Bearer " : ""),
-  }));
-  return { manifest: { ...engineOf(call).manifest, secrets } };
-}
-
 export async function execute(caller: Call, plan: FlowPlan, execution: Execution): Promise<FlowResult> {
   const { runId, inputs, sealed, earlier, left } = execution;
   const budget = caller.budget.child({ ...plan.budget, ...left });
@@ -86,7 +76,7 @@ export async function execute(caller: Call, plan: FlowPlan, execution: Execution
     since = performance.now();
   };
   const call = caller.lease({
-    plugin: holderOf(caller, plan),
+    plugin: engineOf(caller),
     budget,
     ceiling: sealed ? SEAL : undefined,
     context: { step: runId },
@@ -102,6 +92,7 @@ export async function execute(caller: Call, plan: FlowPlan, execution: Execution
   runsOf(call.host).set(runId, run);
   try {
     caller.signal.throwIfAborted();
+    await startOperators(call, plan);
     for (const [name, value] of Object.entries(inputs)) await run.give(name, value);
     await askEngine(call, "run", { ...plan.graph, references: [] }, z.unknown(), { needs: ["flow"] });
     const artifacts = Object.fromEntries([...plan.nodes.keys()].map((id) => [id, run.artifactOf(id)]));

@@ -53,6 +53,7 @@ export class Run {
   private readonly spending = new Set<Promise<unknown>>();
   private readonly earlier: Artifact[];
   private renewal?: Promise<void>;
+  private isMoneyTight = false;
   private nodesDone = 0;
 
   /** `call` carries the run's budget and its seal. `chargeTime` brings that budget's clock up to date. */
@@ -186,17 +187,18 @@ export class Run {
     return value;
   }
 
-  /** A model call reserves its worst case, so one that does not fit now may fit once another has ended. */
+  /** A model call reserves its worst case. Once one has not fitted beside the others, each is tried alone. */
   private async spend<T>(work: () => Promise<T>, canWait: boolean): Promise<T> {
-    for (;;) {
-      const working = work();
-      this.spending.add(working);
-      try {
-        return await working.finally(() => this.spending.delete(working));
-      } catch (error) {
-        if (!canWait || toFailure(error).code !== "budget" || this.spending.size === 0) throw error;
-        await Promise.allSettled([...this.spending]);
-      }
+    const isAlone = canWait && this.isMoneyTight;
+    while (isAlone && this.spending.size > 0) await Promise.allSettled([...this.spending]);
+    const working: Promise<T> = work().finally(() => this.spending.delete(working));
+    this.spending.add(working);
+    try {
+      return await working;
+    } catch (error) {
+      if (!canWait || isAlone || toFailure(error).code !== "budget") throw error;
+      this.isMoneyTight = true;
+      return this.spend(work, canWait);
     }
   }
 

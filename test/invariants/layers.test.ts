@@ -54,7 +54,7 @@ test("a plugin imports only itself, the SDK and libraries, and no I/O module of 
 });
 
 test("no plugin's bundle holds an I/O module", () => {
-  const entryPoints = filesIn("dist/plugins", ".cjs");
+  const entryPoints = filesIn("dist/plugins", "js");
   const options = { absWorkingDir: REPOSITORY, bundle: true, platform: "node", packages: "external", outdir: "unused" };
   const { inputs } = buildSync({ ...options, entryPoints, metafile: true, write: false, logLevel: "silent" }).metafile;
   const required = Object.values(inputs).flatMap(({ imports }) => imports.map(({ path }) => path.replace("node:", "")));

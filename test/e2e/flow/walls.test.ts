@@ -1,6 +1,7 @@
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { webServer } from "../../support/servers.ts";
-import { bash, call, canary, MODEL, read, write } from "../../support/world.ts";
+import { bash, call, canary, MODEL, read, until, write } from "../../support/world.ts";
 import { flowWorld, ref, sh } from "./support.ts";
 
 const get = (port) => `exec 3<>/dev/tcp/127.0.0.1/${port} && printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3 && tail -n1 <&3`;
@@ -194,4 +195,38 @@ test("links that differ only in their signatures fetch their own pages, and a sa
   const run = await w.first();
   expect([run.outputs?.files, w.text("copy.md")], run.output).toEqual([[0, 1, 2], manual]);
   for (const token of tokens) expect(run.output).not.toContain(token);
+});
+
+const descendantsOf = (pid) =>
+  readdirSync(`/proc/${pid}/task`)
+    .flatMap((task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [])
+    .flatMap((child) => [child, ...descendantsOf(child)]);
+
+test("operators run in a bubblewrap child, and without a sandbox only if allowed", async () => {
+  const site = await webServer(() => {});
+  const origin = `http://127.0.0.1:${site.port}`;
+  const w = flowWorld({ domains: [origin], nodes: { page: { use: "http", url: origin } } });
+  await w.approve();
+  const { child, done } = w.start(["flow", "run", "flow.yaml"]);
+  await until(() => site.seen.length === 1);
+  const operators = descendantsOf(child.pid).find((pid) =>
+    /^[^\0]*node\0.*operators\.mjs/s.test(readFileSync(`/proc/${pid}/cmdline`, "utf8")),
+  );
+  for (const kind of ["net", "mnt", "pid"])
+    expect(readlinkSync(`/proc/${operators}/ns/${kind}`)).not.toBe(readlinkSync(`/proc/${child.pid}/ns/${kind}`));
+  const sees = (path) => existsSync(`/proc/${operators}/root${path}`);
+  expect(["/plugin", w.cwd, w.home].map(sees)).toEqual([true, false, false]);
+  child.kill("SIGINT");
+  expect((await done).code).toBe(130);
+
+  w.save({ nodes: { save: { use: "write", path: "marker", content: "x" } } });
+  w.put("../bin/bwrap", "#!/bin/sh\nexit 1\n");
+  w.sh("chmod +x ../bin/bwrap");
+  const broken = { env: { PATH: `${w.root}/bin:${w.env.PATH}` } };
+  expect([(await w.first([], broken)).stderr, w.has("marker")]).toEqual([
+    expect.stringContaining("allow_unsandboxed"),
+    false,
+  ]);
+  w.config({ allow_unsandboxed: ["operators"] });
+  expect([(await w.again([], broken)).code, w.has("marker")]).toEqual([0, true]);
 });
