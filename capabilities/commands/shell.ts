@@ -212,7 +212,8 @@ export class Shell {
     if (isOneOff && job.running?.isAlive())
       await job.stop("stopped", "The approval covered one command, so the processes that it left were stopped.");
     const isOver = !job.running?.isAlive();
-    if (isOver) job.enclosure?.prepare();
+    // Once the result is on its way.
+    if (isOver) setTimeout(() => job.enclosure?.prepare(), 1).unref();
     job.output.flush();
     await this.#settle(job, isOver);
     if (isOver) await this.#retire(job);

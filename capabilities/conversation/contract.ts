@@ -16,7 +16,7 @@ export type Entry =
 export interface StepNews {
   /** What the person typed meanwhile. */
   steering: Part[];
-  /** Changes whenever the mode, the model or the tools may have. */
+  /** Changes whenever the person has typed, or the mode, the model or the tools may have changed. */
   revision: number;
 }
 

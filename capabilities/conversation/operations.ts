@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import * as z from "zod/mini";
-import type { ConversationOperations, ResultOf, StepNews } from "../contract.ts";
-import type { Call } from "../host.ts";
+import type { ConversationOperations, Entry, ResultOf, StepNews } from "../contract.ts";
+import type { Call, Lease } from "../host.ts";
 import { findModel } from "../model/providers.ts";
 import { type Family, plain } from "../operation.ts";
 import { turnsOf } from "../session/turn.ts";
@@ -67,6 +67,17 @@ async function search(words: string[], { host }: Call): Promise<ResultOf<"conver
 
 const logFor = (call: Call) => logOf(call.session, call.context.agent);
 
+function append(entries: Entry[], call: Call): StepNews {
+  try {
+    logFor(call).append(entries);
+  } catch (error) {
+    // The caller may already have asked for its next step, which must not happen unsaved.
+    (call as Lease).end();
+    throw error;
+  }
+  return news(call);
+}
+
 export default {
   "conversation.setting": plain<"conversation.setting">(
     "conversation",
@@ -77,13 +88,8 @@ export default {
     logFor(call).load().slice(from),
   ),
   "conversation.append": {
-    ...plain<"conversation.append">(
-      "conversation",
-      z.object({ entries: z.array(entrySchema) }),
-      ({ entries }, call) => {
-        logFor(call).append(entries);
-        return news(call);
-      },
+    ...plain<"conversation.append">("conversation", z.object({ entries: z.array(entrySchema) }), ({ entries }, call) =>
+      append(entries, call),
     ),
     afterCancel: true,
   },

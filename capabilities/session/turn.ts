@@ -60,8 +60,10 @@ class Turns {
   }
 
   steer(content: Part[]): boolean {
-    if (this.isSteerable) this.steering.push(...redactedParts(this.session.host, content));
-    return this.isSteerable;
+    if (!this.isSteerable) return false;
+    this.steering.push(...redactedParts(this.session.host, content));
+    this.noteChange();
+    return true;
   }
 
   takeSteering(): Part[] {

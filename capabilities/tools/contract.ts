@@ -34,6 +34,8 @@ export interface ToolResult {
   /** The same text without the frame, for people and programs. */
   text: string;
   isError: boolean;
+  /** For the agent: that of `StepNews`. */
+  revision?: number;
 }
 
 export type HookCall =

@@ -7,6 +7,7 @@ import type { Call } from "../host.ts";
 import { findModel } from "../model/providers.ts";
 import { imageSchema } from "../model/schemas.ts";
 import { type Action, deny, type Family, plain } from "../operation.ts";
+import { turnsOf } from "../session/turn.ts";
 import { validate } from "../validate.ts";
 import { workspaceOf } from "../workspace.ts";
 import { checkArguments } from "./arguments.ts";
@@ -96,7 +97,7 @@ async function callTool({ name, args, id = randomUUID() }: ArgsOf<"tools.call">,
   const guidance = !isError && typeof args.path === "string" ? await nestedInstructions(call, args.path) : "";
   const shown = [data && frame(data), message, guidance].filter(Boolean).join("\n") || "(no output)";
   const content: Part[] = [{ type: "text", text: shown }, ...images];
-  return { content, text, isError };
+  return { content, text, isError, ...(call.scopes("conversation") && { revision: turnsOf(session).revision }) };
 }
 
 export default {

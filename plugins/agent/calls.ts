@@ -5,6 +5,8 @@ import type { Thread } from "./thread.ts";
 
 const MAX_PARALLEL = 12;
 
+type Outcome = ToolMessage & { revision?: number };
+
 /** Runs a reply's calls in order, read-only neighbours side by side. Every call gets a result, whatever happens. */
 export async function runCalls(thread: Thread, calls: ToolCall[]): Promise<void> {
   const { kernel, setting } = thread;
@@ -12,13 +14,15 @@ export async function runCalls(thread: Thread, calls: ToolCall[]): Promise<void>
   const failures: unknown[] = [];
   const run = async (call: ToolCall) => {
     const isStopping = failures.length > 0 || kernel.signal.aborted;
-    const result = isStopping
+    const { revision, ...result }: Outcome = isStopping
       ? resultFor(call, "Not run: the turn was stopped first.")
       : await perform(thread, call).catch((error: Failure) => {
           failures.push(error);
           return resultFor(call, error.message);
         });
-    await thread.saveMessage(result);
+    const saving = thread.saveMessage(result);
+    // The answer to a save carries any news, which the next request must wait for.
+    if (revision !== setting.revision) await saving;
   };
   for (let start = 0, end = 1; start < calls.length; start = end++) {
     const isReadOnly = (index: number) => index < calls.length && toolOf(calls[index] as ToolCall)?.readOnly;
@@ -28,7 +32,7 @@ export async function runCalls(thread: Thread, calls: ToolCall[]): Promise<void>
   if (failures.length > 0) throw failures[0];
 }
 
-async function perform(thread: Thread, call: ToolCall): Promise<ToolMessage> {
+async function perform(thread: Thread, call: ToolCall): Promise<Outcome> {
   const { id, name, args, malformed } = call;
   if (malformed !== undefined)
     return resultFor(call, `Not run: the arguments were not a valid JSON object (${malformed}). Send the call again.`);
@@ -39,6 +43,6 @@ async function perform(thread: Thread, call: ToolCall): Promise<ToolMessage> {
     await thread.save({ type: "tools", names });
     return resultFor(call, `Loaded: ${names.join(", ")}.`, false);
   }
-  const { content, isError } = await thread.kernel.call("tools.call", { id, name, args });
-  return { role: "tool", id, name, content, isError };
+  const { content, isError, revision } = await thread.kernel.call("tools.call", { id, name, args });
+  return { role: "tool", id, name, content, isError, revision };
 }

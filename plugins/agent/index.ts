@@ -9,7 +9,8 @@ function createAgent() {
   const memories = new Map<string, Memory>();
 
   async function open(conversation: string, kernel: Context, isSubAgent = false): Promise<Thread> {
-    const memory = memories.get(conversation) ?? new Memory();
+    const known = memories.get(conversation);
+    const memory = known && !known.isAheadOfDisk ? known : new Memory();
     memories.delete(conversation);
     if (!isSubAgent) memories.set(conversation, memory);
     for (const oldest of [...memories.keys()].slice(0, -REMEMBERED_CONVERSATIONS)) memories.delete(oldest);

@@ -23,7 +23,8 @@ export async function runTurn(thread: Thread, content: Part[]): Promise<string> 
 
       const reply = withUniqueIds(thread, await nextReply(thread));
       const calls = callsOf(reply);
-      await thread.saveMessage({ role: "assistant", content: reply.content });
+      const saving = thread.saveMessage({ role: "assistant", content: reply.content });
+      if (calls.length === 0) await saving;
       cutOffs = reply.stop === "length" ? cutOffs + 1 : 0;
 
       if (reply.stop === "length" || reply.stop === "refusal") {
@@ -44,6 +45,7 @@ export async function runTurn(thread: Thread, content: Part[]): Promise<string> 
       }
     }
   } finally {
+    await thread.saved;
     await thread.saveSteering();
   }
 }

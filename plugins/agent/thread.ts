@@ -9,6 +9,8 @@ export class Memory {
   readonly history = new History();
   readonly conversation = new Conversation();
   prefix?: Prefix;
+  /** A save has failed. */
+  isAheadOfDisk = false;
   /** The tokens that the last request and its reply held, and how many messages that covers. */
   measured?: { tokens: number; messages: number };
 }
@@ -20,6 +22,8 @@ export class Thread {
   prefix!: Prefix;
   /** What the person typed that the model has not yet been shown. */
   steering: Part[] = [];
+  /** Settles once everything so far is on disk, and the news that came back has been heard. */
+  saved = Promise.resolve();
   private prefixHash = "";
   private isStale = true;
 
@@ -48,10 +52,16 @@ export class Thread {
     if (this.isStale) this.adopt(await this.askSetting());
   }
 
-  async save(...entries: Entry[]): Promise<void> {
-    this.hear(await this.kernel.call("conversation.append", { entries }));
+  /** It need not be waited for: the kernel saves before it takes the next call, and takes none if it cannot. */
+  save(...entries: Entry[]): Promise<void> {
     for (const entry of entries) this.history.add(entry);
     if (entries.some(({ type }) => type === "tools")) this.isStale = true;
+    const saving = this.kernel.call("conversation.append", { entries }).then((news) => this.hear(news));
+    this.saved = Promise.all([this.saved, saving]).then(() => {});
+    this.saved.catch(() => {
+      this.memory.isAheadOfDisk = true;
+    });
+    return this.saved;
   }
 
   saveMessage(message: Message): Promise<void> {
