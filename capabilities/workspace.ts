@@ -25,6 +25,7 @@ export class Workspace {
   /** An update that has not begun, and so serves every caller until it does. */
   #next?: Promise<void>;
   #timer?: NodeJS.Timeout;
+  #git?: Promise<{ hostRun(): Promise<string[]> }>;
   #markInUse?: () => void;
   /** Resolves when something first needs the scan. */
   readonly inUse = new Promise<void>((resolve) => {
@@ -81,7 +82,8 @@ export class Workspace {
 
   async #update(): Promise<void> {
     const special = this.#special;
-    const runByGit = import("./git/mirror.ts").then(({ gitOf }) => gitOf(this.host).hostRun());
+    this.#git ??= import("./git/mirror.ts").then(({ gitOf }) => gitOf(this.host));
+    const runByGit = this.#git.then((git) => git.hostRun());
     runByGit.catch(() => {});
     const changes = await this.#tree.update();
     for (const path of changes.notable) special.check(path);

@@ -165,10 +165,10 @@ export class Kernel implements Host {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.sessions].map((session) => session.close()));
+    this.settings.dispose();
+    await Promise.all([...[...this.sessions].map((session) => session.close()), this.supervisor.dispose()]);
     await this.resources.dispose((error) => this.debug("could not close a resource", { error: String(error) }));
-    await this.supervisor.dispose();
-    for (const part of [this.settings, this.vault, this.journal]) part.dispose();
+    for (const part of [this.vault, this.journal]) part.dispose();
   }
 
   launch(plugin: PluginInfo): Runner | Promise<Runner> {

@@ -14,7 +14,8 @@ type Serve = (tokens: TokenTable, request: Request, serving: Serving) => Promise
 class Instance {
   private readonly tokens = new TokenTable();
   private readonly channel: Channel;
-  private readonly stall: NodeJS.Timeout;
+  private stall?: NodeJS.Timeout;
+  private activeAt = 0;
   private invocations = 0;
   stopped = false;
 
@@ -23,13 +24,9 @@ class Instance {
     private readonly runner: Runner,
     serve: Serve,
   ) {
-    const seconds = plugin.manifest.limits?.stallSeconds ?? STALL_SECONDS;
-    this.stall = setTimeout(() => {
-      if (this.invocations > 0 && this.channel.serving === 0) this.stop(`did not answer for ${seconds} s`);
-    }, seconds * 1000).unref();
     this.channel = new Channel(
       runner.port,
-      (request, serving) => serve(this.tokens, request, serving).finally(() => this.stall.refresh()),
+      (request, serving) => serve(this.tokens, request, serving).finally(this.noteActivity),
       (problem) => this.stop(problem),
     );
     runner.ended.then((how) => this.stop(how));
@@ -53,12 +50,12 @@ class Instance {
     };
     const onCancel = () => allow(2);
     const onEvent = (event: unknown) => {
-      this.stall.refresh();
+      this.noteActivity();
       return on?.(event);
     };
     signal.addEventListener("abort", onCancel);
     this.invocations++;
-    this.stall.refresh();
+    this.noteActivity();
     try {
       return await this.channel.call({ token: token.id, name, args }, { signal, onEvent });
     } finally {
@@ -67,6 +64,23 @@ class Instance {
       clearTimeout(grace);
       token.end();
     }
+  }
+
+  /** It costs a call nothing but the time: the timer is set again only when it has run out. */
+  private readonly noteActivity = (): void => {
+    this.activeAt = performance.now();
+    this.stall ??= setTimeout(this.checkStall, this.stallMs).unref();
+  };
+
+  private readonly checkStall = (): void => {
+    const left = this.activeAt + this.stallMs - performance.now();
+    this.stall = left > 0 ? setTimeout(this.checkStall, left).unref() : undefined;
+    if (left <= 0 && this.invocations > 0 && this.channel.serving === 0)
+      this.stop(`did not answer for ${this.stallMs / 1000} s`);
+  };
+
+  private get stallMs(): number {
+    return 1000 * (this.plugin.manifest.limits?.stallSeconds ?? STALL_SECONDS);
   }
 
   /** Resolves once it has started, or failed to. */

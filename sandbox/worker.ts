@@ -17,7 +17,7 @@ export function startWorker(memoryMb = WORKER_MEMORY_MB): BlankWorker {
     // Captured and never read, so that nothing a plugin prints reaches the terminal.
     stdout: true,
     stderr: true,
-    resourceLimits: { maxOldGenerationSizeMb: memoryMb, maxYoungGenerationSizeMb: 4 },
+    resourceLimits: { maxOldGenerationSizeMb: memoryMb, maxYoungGenerationSizeMb: 6 },
   });
   const ended = new Promise<string>((resolve) => {
     worker.on("error", (error) =>

@@ -129,7 +129,10 @@ export class Enclosure {
       isShell: true,
     });
     const programs = { ...status, bash: program("bash"), install: program("install"), mkfifo: program("mkfifo") };
-    return Supervisor.start(programs, profile, covers.mounts);
+    return Supervisor.start(programs, profile, covers.mounts).catch((error) => {
+      sandboxOf(host).doubt();
+      throw error;
+    });
   }
 }
 

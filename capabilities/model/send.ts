@@ -47,21 +47,30 @@ async function perform(args: ArgsOf<"model.send">, call: Call<string>) {
 }
 
 /** Emits each piece but the last, which is returned: that saves a message when the reply comes whole. */
-async function readBody(response: IncomingMessage, emit: Call<string>["emit"] | undefined, signal: AbortSignal) {
+function readBody(response: IncomingMessage, emit: Call<string>["emit"] | undefined, signal: AbortSignal) {
   let [rest, length] = ["", 0];
-  try {
-    for await (const piece of response.setEncoding("utf8")) {
+  return new Promise<string>((resolve, reject) => {
+    const take = (piece: string) => {
       length += piece.length;
-      if (length > MAX_RESPONSE_CHARACTERS) throw new MwkError("failed", "The model's reply is over 64 MiB.");
-      if (emit && !response.complete) await emit(piece);
-      else rest += piece;
-    }
-    return rest;
-  } catch (error) {
-    signal.throwIfAborted();
-    if (error instanceof MwkError) throw error;
-    throw new MwkError("retryable", `The connection to the model broke (${toFailure(error).message}).`);
-  }
+      if (length > MAX_RESPONSE_CHARACTERS)
+        response.destroy(new MwkError("failed", "The model's reply is over 64 MiB."));
+      else if (!emit || response.complete) rest += piece;
+      else {
+        response.pause();
+        emit(piece).then(() => response.resume(), reject);
+      }
+    };
+    const broke = (error: unknown) => {
+      if (signal.aborted || error instanceof MwkError) return reject(signal.reason ?? error);
+      reject(new MwkError("retryable", `The connection to the model broke (${toFailure(error).message}).`));
+    };
+    if (response.destroyed) return broke(response.errored ?? "closed");
+    response
+      .setEncoding("utf8")
+      .on("data", take)
+      .on("error", broke)
+      .on("end", () => resolve(rest));
+  });
 }
 
 export const send: Operation<"model.send"> = plain<"model.send">(

@@ -1,3 +1,5 @@
+import { readFileSync, readlinkSync, statSync } from "node:fs";
+import { readText, writeAtomic } from "../disk.ts";
 import { systemMounts } from "./argv.ts";
 import { findProgram, type Search } from "./programs.ts";
 import { spawnSandboxed } from "./spawn.ts";
@@ -28,8 +30,18 @@ export function explainFailure(said: string): string {
   return `bubblewrap cannot run (${said.trim().slice(0, 300)}). ${remedy ?? "Reinstall it, then run `mwk doctor`."}`;
 }
 
-/** Starts a sandbox with the flags that every real one has. */
-export async function probe(search: Search): Promise<SandboxStatus> {
+/** What a probe's result depends on: the program, the user, this boot and any container around mwk. */
+function circumstances(bwrap: string): string {
+  const namespaces = ["user", "mnt"].map((name) => readlinkSync(`/proc/self/ns/${name}`));
+  const boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8");
+  return JSON.stringify([bwrap, statSync(bwrap).ctimeMs, process.getuid?.(), boot, ...namespaces]);
+}
+
+/**
+ * Whether there is a sandbox. A success is noted in the file `memo`, and believed while nothing has changed. That
+ * guarantees nothing and need not: a command whose sandbox does not start does not run.
+ */
+export async function probe(search: Search, memo: string): Promise<SandboxStatus> {
   if (process.platform !== "linux")
     return { problem: "The sandbox needs Linux. Run mwk in a Linux virtual machine, or under WSL 2, to have one." };
   const bwrap = findProgram("bwrap", search);
@@ -38,6 +50,20 @@ export async function probe(search: Search): Promise<SandboxStatus> {
       problem:
         "bubblewrap (`bwrap`) is not on PATH. Install the `bubblewrap` package, as with `sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`.",
     };
+  try {
+    if (readText(memo) === circumstances(bwrap)) return { bwrap };
+  } catch {}
+  const status = await trySandbox(bwrap);
+  try {
+    if ("bwrap" in status) writeAtomic(memo, circumstances(bwrap));
+  } catch {
+    // The next start only probes again.
+  }
+  return status;
+}
+
+/** Starts a sandbox with the flags that every real one has. */
+function trySandbox(bwrap: string): Promise<SandboxStatus> {
   const profile = { mounts: systemMounts(), env: {}, cwd: "/", network: "none", init: true } as const;
   const child = spawnSandboxed(bwrap, profile, ["/bin/sh", "-c", "echo $$"], ["ignore", "pipe", "pipe"]);
   return new Promise((resolve) => {

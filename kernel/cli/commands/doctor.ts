@@ -20,6 +20,7 @@ const WITHOUT_SANDBOX =
   "Until then every command asks first and runs with your authority: secret files, forbidden paths, git's files and the network are open to it. Architect mode has no shell, and installed plugins and servers need allow_unsandboxed.";
 
 async function sandbox(call: Call): Promise<Finding> {
+  sandboxOf(call.host).doubt();
   const status = await sandboxOf(call.host).status();
   if ("problem" in status) return fail(`There is no sandbox. ${status.problem} ${WITHOUT_SANDBOX}`);
   // With this project's real mounts and masks, and inside the network namespace.
