@@ -59,6 +59,7 @@ export class Kernel implements Host {
   readonly operations = new Map<string, Operation>();
   /** Grows with every change of settings or mode. */
   revision = 0;
+  private warmPluginsStarted?: Promise<unknown>;
   private readonly warmed = new WeakSet<LiveSession>();
   private readonly registered: PluginInfo[];
 
@@ -132,23 +133,30 @@ export class Kernel implements Host {
     this.warm(session).finally(this.options.onWarm);
   }
 
-  private async warm(session: LiveSession): Promise<void> {
-    const failed = (error: unknown) => this.debug("could not warm up", { error: String(error) });
-    const plugins = this.registered.filter(({ manifest, installed }) => manifest.warm && !installed);
-    const preparing = plugins.flatMap((plugin) =>
-      [...new Set(Object.keys(plugin.manifest.capabilities).map(familyOf))].map(async (family) =>
-        (await loadFamily(family))?.warm?.(this.actAs(plugin, session)),
+  /** One at a time, so that the step that needs the first does not share the cores with the rest. */
+  startWarmPlugins(): Promise<unknown> {
+    const start = (before: Promise<unknown>, plugin: PluginInfo) =>
+      before.then(async () => (await this.supervisor.start(plugin)).ready()).catch(this.warmingFailed);
+    this.warmPluginsStarted ??= this.warmPlugins.reduce(start, Promise.resolve());
+    return this.warmPluginsStarted;
+  }
+
+  private get warmPlugins(): PluginInfo[] {
+    return this.registered.filter(({ manifest, installed }) => manifest.warm && !installed);
+  }
+
+  private warm(session: LiveSession): Promise<unknown> {
+    const preparing = this.warmPlugins.flatMap((plugin) =>
+      [...new Set(Object.keys(plugin.manifest.capabilities).map(familyOf))].map((family) =>
+        loadFamily(family)
+          .then((module) => module?.warm?.(this.actAs(plugin, session)))
+          .catch(this.warmingFailed),
       ),
     );
-    const prepared = Promise.all(preparing.map((work) => work.catch(failed)));
-    // One at a time, so that the step that needs the first does not share the cores with the rest.
-    for (const plugin of plugins)
-      await this.supervisor
-        .start(plugin)
-        .then((instance) => instance.ready())
-        .catch(failed);
-    await prepared;
+    return Promise.all([this.startWarmPlugins(), ...preparing]);
   }
+
+  private readonly warmingFailed = (error: unknown) => this.debug("could not warm up", { error: String(error) });
 
   /** Brings a change of policy to bear on what is already running. */
   rejudge(): void {

@@ -52,7 +52,11 @@ function sessionFor(kernel: Kernel, flags: Flags) {
 function startForRequest(cli: KernelCall): void {
   const name = chosenModel(cli)?.split("/")[0];
   const provider = providersOf(cli.host).find(({ manifest }) => manifest.name === name)?.plugin;
-  for (const plugin of [agentOf(cli.host), provider]) if (plugin) cli.host.supervisor.start(plugin).catch(() => {});
+  const starting = [agentOf(cli.host), provider].map(
+    async (plugin) => plugin && (await cli.host.supervisor.start(plugin)).ready(),
+  );
+  // Once these two have started, a core is free.
+  Promise.allSettled(starting).then(() => cli.host.startWarmPlugins());
   // This thread has little to do while they start.
   setImmediate(() => mcpTools(cli.host));
 }
