@@ -1,7 +1,8 @@
 // Keeps a project's baseline current, and turns what changes during a turn into a step.
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { tryLock } from "../../sandbox/disk.ts";
-import { look } from "../../sandbox/workspace/entries.ts";
+import { isTemporary, look, pinned } from "../../sandbox/workspace/entries.ts";
 import { type GitState, gitOf } from "../git/mirror.ts";
 import type { Host } from "../host.ts";
 import { workspaceOf } from "../workspace.ts";
@@ -9,7 +10,7 @@ import { Baseline } from "./baseline.ts";
 import { gitChange } from "./git-state.ts";
 import { Refresh, type Report, survey } from "./refresh.ts";
 import { type Step, Store } from "./store.ts";
-import { addChange, type Changes } from "./version.ts";
+import { ABSENT, addChange, type Changes } from "./version.ts";
 
 const WORTH_SAVING_BYTES = 1 << 20;
 
@@ -156,6 +157,11 @@ export class Recorder {
           const report: Report = (...change) => addChange(changes, ...change);
           const stale = await survey(host, baseline);
           await new Refresh({ host, baseline, blocks: store.blocks, roots, report }).folders(stale);
+        }
+        for (const [path, [before]] of changes) {
+          if (!isTemporary(path) || before !== ABSENT) continue;
+          pinned(path, (name) => rmSync(name, { force: true }));
+          changes.delete(path);
         }
         const now = gitOf(host).state();
         const before = turn.git && { head: turn.git.head, refs: turn.git.refs, index: now?.index };

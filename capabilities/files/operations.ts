@@ -96,7 +96,7 @@ function planWrite(
     perform() {
       if (place.kinds.includes("host-run") || place.kinds.includes("assistant")) quarantineOf(call.host).approve(path);
       if (hash !== before) store(location, bytes);
-      call.record("lineage", { path, hash, ...(before && { replaces: before }) });
+      call.record("lineage", { path, content: hash, ...(before && { replaces: before }) });
       const isSmall = Math.max(bytes.length, view.bytes.length) <= MAX_COURTESY_DIFF_BYTES;
       return { path, hash, ...(args.diff && isSmall && { diff: redactor.text(diff()) }) };
     },

@@ -17,6 +17,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { MwkError, systemCode } from "../../sandbox/errors.ts";
+import { temporaryName } from "../../sandbox/workspace/entries.ts";
 import { isSameFile, type Location, moved, NO_LINKS, Pin } from "./pin.ts";
 
 const CREATE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | NO_LINKS;
@@ -51,11 +52,9 @@ function make(path: string, mode: number, fill: (fd: number) => void): void {
   }
 }
 
-const temporaryIn = (folder: string) => join(folder, `.mwk-${Math.random().toString(36).slice(2)}.tmp`);
-
 /** Linking names the file only once it is whole, and unlike a rename it replaces nothing. */
 function createWhole(folder: string, entry: string, bytes: Uint8Array): void {
-  const [temporary, fill] = [temporaryIn(folder), (fd: number) => writeFileSync(fd, bytes)];
+  const [temporary, fill] = [join(folder, temporaryName()), (fd: number) => writeFileSync(fd, bytes)];
   make(temporary, 0o666, fill);
   try {
     linkSync(temporary, entry);
@@ -88,7 +87,7 @@ function replace(file: Pin, bytes: Uint8Array): void {
     // A rename would succeed regardless of the file's own permissions.
     if (!(stats.mode & 0o222)) throw new MwkError("failed", `${path} is read-only. Make it writable first.`);
     accessSync(entry, constants.W_OK);
-    const temporary = temporaryIn(folder);
+    const temporary = join(folder, temporaryName());
     try {
       make(temporary, 0o600, (fd) => {
         const made = fstatSync(fd);

@@ -35,13 +35,15 @@ function expanded({ project }: Host, text: string): string {
 const NODE_RUNNER = /^(npx|pnpx|bunx)$/;
 const PYTHON_RUNNER = /^(uvx|uv|pipx)$/;
 
-export const reachesNetwork = ({ definition: { url, hosts = [], command = "" } }: Server): boolean =>
-  url !== undefined || hosts.length > 0 || [NODE_RUNNER, PYTHON_RUNNER].some((form) => form.test(basename(command)));
+const isRunner = (command: string) => [NODE_RUNNER, PYTHON_RUNNER].some((form) => form.test(basename(command)));
 
-/** `npx` and `uvx` fetch the server before they run it, from the person's mirror if there is one. */
+export const reachesNetwork = ({ definition: { url, hosts = [], command = "" } }: Server): boolean =>
+  url !== undefined || hosts.length > 0 || isRunner(command);
+
+/** `npx` and `uvx` fetch the server before they run it, from the registry that the person has set. Any other is asked about. */
 function registriesFor({ env, project }: Host, command: string): string[] {
   const isNode = NODE_RUNNER.test(basename(command));
-  if (!isNode && !PYTHON_RUNNER.test(basename(command))) return [];
+  if (!isRunner(command)) return [];
   const settings = packageSettings(env, project.userHome);
   const lines = [
     ...Object.entries({ ...env, ...settings.env }).map(([name, value]) => `${name}=${value}`),
@@ -50,8 +52,7 @@ function registriesFor({ env, project }: Host, command: string): string[] {
   const setting = isNode
     ? /^(?:npm_config_|@[\w.-]+:)?registry\s*=\s*"?(http[^\s"]+)/i
     : /^(?:uv_|pip_)?(?:default_index|index[-_]url)\s*=\s*"?(http[^\s"]+)/i;
-  const mirrors = lines.flatMap((line) => URL.parse(setting.exec(line)?.[1] ?? "")?.origin ?? []);
-  return [...mirrors, ...(isNode ? ["registry.npmjs.org"] : ["pypi.org", "files.pythonhosted.org"])];
+  return lines.flatMap((line) => URL.parse(setting.exec(line)?.[1] ?? "")?.origin ?? []);
 }
 
 /** A secret that a file spells out is shown and stored as its hash. */
@@ -82,6 +83,7 @@ function local(host: Host, { definition }: Server): Omit<Launch, "fingerprint"> 
   const profile = {
     project: definition.project ?? "read",
     hosts: [...new Set([...(definition.hosts ?? []), ...registriesFor(host, command)])],
+    ...(isRunner(command) && { asksForHosts: true }),
     read: [...new Set([...read, ...outsidePaths(project, argv)])],
   };
   const scripts = scriptsOf(project, argv, Object.values(env));
@@ -95,7 +97,10 @@ function local(host: Host, { definition }: Server): Omit<Launch, "fingerprint"> 
     ...(startsAtHome && { "starts in": "its own home folder" }),
     ...labelled("env", env),
     project: ACCESS[profile.project],
-    hosts: profile.hosts.join(", ") || "none",
+    hosts:
+      [...profile.hosts, ...(profile.asksForHosts ? ["others only if you allow them, such as its registry"] : [])].join(
+        ", ",
+      ) || "none",
     "also reads": profile.read.join(", "),
     ...labelled("script", scripts),
     ...(!startsAtHome && labelled("local", localPackagesOf(project, argv))),

@@ -20,15 +20,18 @@ import {
 const MAX_REFUSED = 20;
 const MAX_NOTES = 5;
 
-/** A server reaches the hosts of its approved profile and no others. */
-const serving: Action<HostFacts> = {
+/** A server reaches the hosts of its approved profile. One that may ask for others has answers of its own. */
+const serving = (asker?: string): Action<HostFacts> => ({
   ...connecting,
   capability: "servers",
-  rules: (facts) =>
-    facts.isGranted || facts.privateAddresses
-      ? hostRules(facts)
-      : [deny("profile-hosts", `${nameOf(facts)} is not among this server's hosts. Add it to the server's settings.`)],
-};
+  rules(facts) {
+    if (facts.isGranted || facts.privateAddresses) return hostRules(facts);
+    const remedy = `${nameOf(facts)} is not among this server's hosts. Add it to the server's settings.`;
+    if (!asker) return [deny("profile-hosts", remedy)];
+    const own = { standing: undefined, pin: `server:${asker}:${keyOf(facts)}` };
+    return hostRules(facts).map((verdict) => ({ ...verdict, ...own }));
+  },
+});
 
 /** A running command. Connections cannot be traced to one, so the newest answers for them all. */
 export class Turn {
@@ -52,7 +55,10 @@ export class Gate {
   private readonly promised = new Set<string>();
   private readonly notes = new Set<string>();
 
-  constructor(private readonly profileHosts?: readonly string[]) {}
+  constructor(
+    private readonly profileHosts?: readonly string[],
+    private readonly asker?: string,
+  ) {}
 
   get isAsking(): boolean {
     return this.turns.some(({ asking }) => asking > 0);
@@ -138,7 +144,7 @@ export class Gate {
 
   private async decide(turn: Turn, to: Destination, isSecure: boolean): Promise<Passage> {
     const { lease, command } = turn;
-    const action = this.profileHosts ? serving : connecting;
+    const action = this.profileHosts ? serving(this.asker) : connecting;
     const keys: string[] = [];
     const authorize = async (given: HostFacts) => {
       const key = keyOf(given);

@@ -49,12 +49,13 @@ export class SandboxNetwork {
   private readonly published = new Map<number, { lease: Lease; port: number }>();
   private isClosed = false;
 
-  /** With `hosts`, it reaches those and no others. Without, the person is asked. */
+  /** With `hosts`, it reaches those, and asks for others only in the name of an `asker`. Without, it always asks. */
   constructor(
     private readonly host: Host,
     private readonly hosts?: readonly string[],
+    asker?: string,
   ) {
-    this.gate = new Gate(hosts);
+    this.gate = new Gate(hosts, asker);
     if (!hosts) this.registries = new Registries(host);
   }
 

@@ -4,6 +4,8 @@ export interface ServerProfile {
   project: "none" | "read" | "write";
   /** Hosts that it may reach through the proxy. */
   hosts?: string[];
+  /** Any other host is put to the person, once for this program in this project, instead of being refused. */
+  asksForHosts?: boolean;
   /** Absolute paths outside the project that it may read, such as its own code. */
   read?: string[];
 }

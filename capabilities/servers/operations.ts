@@ -48,11 +48,12 @@ function createServers(session: Session) {
   return { byKey, dispose: () => Promise.allSettled([...byKey.values()].map(({ ended }) => ended)) };
 }
 
-function describeProfile({ project, hosts = [], read = [] }: ServerProfile): string {
+function describeProfile({ project, hosts = [], asksForHosts, read = [] }: ServerProfile): string {
   const parts = [
     ...(project === "none" ? [] : [`${project === "write" ? "change" : "read"} the project`]),
     ...(read.length > 0 ? [`read ${read.join(", ")}`] : []),
     ...(hosts.length > 0 ? [`reach ${hosts.join(", ")}`] : []),
+    ...(asksForHosts ? ["ask for other hosts"] : []),
   ];
   return parts.join(" and ");
 }
@@ -153,6 +154,7 @@ const run: Operation<"servers.run", ServerFacts> = {
     profile: z.strictObject({
       project: z.enum(["none", "read", "write"]),
       hosts: z.optional(list(text)),
+      asksForHosts: z.optional(z.boolean()),
       read: z.optional(list(text.check(z.refine(isAbsolute, "must be an absolute path")))),
     }),
   }),
@@ -176,7 +178,7 @@ const run: Operation<"servers.run", ServerFacts> = {
     const profile = { ...request.profile, ...(isApart && { read: [program, ...(request.profile.read ?? [])] }) };
     const status = await sandboxOf(host).status();
     const without = call.ceilings.flatMap((ceiling) => ceiling.without ?? []);
-    const hasHosts = Boolean(profile.hosts?.length);
+    const hasHosts = Boolean(profile.hosts?.length || profile.asksForHosts);
     // An installed plugin chooses its servers' ids, so only its own name can stand for the person's consent.
     const allowed = [plugin.manifest.name, ...(plugin.installed ? [] : [request.id])].some(
       sandboxOf(host).unsandboxedAllowed,

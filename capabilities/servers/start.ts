@@ -60,14 +60,15 @@ export async function startUnsandboxed(call: Call, { argv: given, env, code }: P
 
 export async function startSandboxed(call: Call, bwrap: string, program: Program, defer: Defer): Promise<Server> {
   const { host, session } = call;
-  const { project, hosts, read } = program.profile;
-  const isBare = project === "none" && !hosts?.length && !read?.length && Object.keys(program.env).length === 0;
+  const { project, hosts = [], asksForHosts, read } = program.profile;
+  const hasNetwork = hosts.length > 0 || asksForHosts;
+  const isBare = project === "none" && !hasNetwork && !read?.length && Object.keys(program.env).length === 0;
   if (program.code && isBare && !program.argv.join().includes("\n")) {
     await workspaceOf(host).sync();
     const { child, kill } = await sparesOf(session).start(bwrap, program.argv, program.code);
     return { child, kill, notes: () => [] };
   }
-  const network = hosts?.length ? new SandboxNetwork(host, hosts) : undefined;
+  const network = hasNetwork ? new SandboxNetwork(host, hosts, asksForHosts ? program.key : undefined) : undefined;
   defer(() => network?.dispose());
   const [entrance, visit] = await Promise.all([network?.entrance(), network?.begin(call)]);
   defer(() => visit?.end());

@@ -31,6 +31,8 @@ export class HostProcesses {
     const { execa } = await import("execa");
     const [program = "", ...args] = argv;
     const options = { cwd, env: { ...env, MWK_JOB: id }, extendEnv: false, detached: true, windowsHide: true };
+    // The watchdog comes first, or a kill just now would leave the program with nobody to end it.
+    this.#watch(() => {});
     const child = execa(program, args, { ...options, buffer: false, reject: false });
     const { pid } = child;
     if (!pid) throw new MwkError("failed", `${program} could not be started (${(await child).code}). Is it installed?`);

@@ -20,6 +20,10 @@ const SETTLE_MS = 2000;
 /** `join` without its normalising, which shows in a large scan. */
 export const childOf = (folder: string, name: string): string => folder + sep + name;
 
+/** What a file is called until it is whole. A kill can leave one behind. */
+export const temporaryName = (): string => `.mwk-${Math.random().toString(36).slice(2)}.tmp`;
+export const isTemporary = (path: string): boolean => /^\.mwk-[\da-z]*\.tmp$/.test(basename(path));
+
 /** Undefined if it is absent or out of reach. */
 export function look(path: string): Stats | undefined {
   try {

@@ -4,8 +4,8 @@ import { importSource } from "../../scripts/bundle.mjs";
 
 const { commandRules } = await importSource('export * from "./capabilities/command-rules.ts"');
 const project = {
-  root: "/work/app",
-  cwd: "/work/app",
+  root: "/home/me/app",
+  cwd: "/home/me/app",
   writable: [],
   userHome: "/home/ada",
   home: "/home/ada/.mindweave",

@@ -143,7 +143,7 @@ describe("edit and write", () => {
     ]);
     expect(w.text("a.js")).toBe(source.replace("b = 2", "b = 3"));
     expect(run.stdout).toContain("-const b = 2;\\n+const b = 3;");
-    expect(w.stored()).toMatch(/"lineage".*a\.js.*"hash":"\w{64}".*"replaces":"\w{64}"/);
+    expect(w.stored()).toMatch(/"lineage".*a\.js.*"content":"\w{64}".*"replaces":"\w{64}"/);
     w.expectNoLeak(run, secret);
   });
 });

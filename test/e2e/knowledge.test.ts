@@ -91,6 +91,12 @@ test("a project's hooks run only once approved by content, in the sandbox, and a
   ]);
   expect([run.requests[2].raw.includes("not-yet"), run.stdout]).toEqual([true, "done\n"]);
 
+  // A folder whose git pointer names this repository is still another project.
+  w.put("../other/.git", `gitdir: ${w.path(".git")}\n`);
+  w.put("../other/.mindweave/config.json", w.text(".mindweave/config.json"));
+  await w.run([write("a.txt", "")], { cwd: w.path("../other") });
+  expect(w.text("../other/a.txt")).toBe("");
+
   w.put(".mindweave/config.json", JSON.stringify(hooks("touch marker")));
   await w.run([write("c.txt", "")]);
   expect(w.has("marker")).toBe(false);

@@ -81,14 +81,14 @@ test("a Python server works in the sandbox", async ({ skip }) => {
   expect(run.results[0].text).toContain("21:00");
 });
 
-test("npx fetches a server from the person's registry, with no question", async () => {
+test("npx fetches a server from the person's registry with no question, and from another after one", async () => {
   const w = world({
     "s.json": JSON.stringify({ tools: ["echo"] }),
     "package/package.json": JSON.stringify({ name: "a-server", version: "1.0.0", bin: "server.mjs" }),
     "package/server.mjs": `#!/usr/bin/env node\n${readFileSync(join(REPOSITORY, "test/fixtures/mcp/server.mjs"))}`,
   });
   w.sh("tar czf server.tgz package");
-  const { port } = await webServer(({ method, url, headers }, response) => {
+  const serve = ({ method, url, headers }, response) => {
     if (method === "POST") return response.end("{}");
     const version = {
       ...JSON.parse(w.text("package/package.json")),
@@ -97,10 +97,19 @@ test("npx fetches a server from the person's registry, with no question", async 
     };
     const listing = { name: "a-server", "dist-tags": { latest: "1.0.0" }, versions: { "1.0.0": version } };
     response.end(url.endsWith(".tgz") ? readFileSync(w.path("server.tgz")) : JSON.stringify(listing));
-  });
+  };
+  const { port } = await webServer(serve);
   w.put(join(w.userHome, ".npmrc"), `registry=http://localhost:${port}/\n`);
   await add(w, "s", [], ["npx", "-y", "a-server", "s.json"]);
   expect((await w.run([mcp("s", "echo")])).results[0].text).toContain('"name":"echo"');
+
+  const other = await webServer(serve, { host: "127.0.0.2" });
+  const argv = ["npx", "-y", "--fetch-retries=0", `--registry=http://127.0.0.2:${other.port}`, "a-server", "s.json"];
+  await w.consenting(["mcp", "add", "t", "--no-start", "--", ...argv]);
+  expect((await w.run([mcp("t", "echo")])).results[0].isError).toBe(true);
+  expect(other.accepted).toBe(0);
+  expect((await w.consenting(["mcp", "start", "t"])).code).toBe(0);
+  expect((await w.run([mcp("t", "echo")])).results[0].text).toContain('"name":"echo"');
 });
 
 const AUTH = [

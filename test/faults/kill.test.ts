@@ -70,7 +70,7 @@ test.concurrent.for(batches((KILLS * 3) / 4))(
     const random = randomFrom(SEED * 100_003 + batch * 7919);
     for (let round = 0; round < kills; round++) {
       const finished = await killDuringTurn(w, random, round);
-      const resumed = await w.run([], { args: ["--continue"] });
+      const resumed = await w.run([write(`new/${1000 + round}.txt`, "")], { args: ["--continue"] });
       expect(resumed.code, resumed.output).toBe(0);
       expect(resumed.sent).toContain(`round ${round}`);
       expect(resumed.results.slice(0, finished.length)).toEqual(finished);
@@ -117,3 +117,13 @@ test.concurrent.for(batches(KILLS / 4))(
     }
   },
 );
+
+test("a temporary file that a kill left behind is removed by the next turn that changes something", async () => {
+  const w = world({ a: "1" });
+  const { child, done } = await w.begin([bash("touch .mwk-abc123.tmp; sleep 60")]);
+  await until(() => w.has(".mwk-abc123.tmp"));
+  child.kill("SIGKILL");
+  await done;
+  await w.run([write("b", "2")]);
+  expect(w.sh("ls -A")).toBe(".git\na\nb\n");
+});

@@ -8,8 +8,8 @@ nodes:
     use: code
     script: outdated.mjs
     project: read
-    # Name your own registry here, and below, if npm uses another.
-    domains: [https://registry.npmjs.org]
+    # Here and below, put the address that `npm config get registry` prints.
+    domains: [https://registry.example]
     output:
       type: array
       items:
@@ -30,7 +30,7 @@ nodes:
       rewrite, and say so. Do not push.
       ${{ nodes.outdated }}
     tools: [read, grep, glob, edit, bash]
-    domains: [https://registry.npmjs.org]
+    domains: [https://registry.example]
     timeout: 1500
 
   # The agent's word that the tests pass is not taken for it.

@@ -118,12 +118,12 @@ export class Lineage {
   }
 
   private addFiles(record: JournalRecord, scope: string): void {
-    const { at, step, path, paths = [path], hash } = record;
+    const { at, step, path, paths = [path], content } = record;
     const files = (paths as string[]).map((name) => {
       const about = {
         kind: "file" as const,
         name,
-        hash: path ? (hash as string) : undefined,
+        hash: content as string | undefined,
         at,
         by: step ? scope : `session ${scope}`,
       };

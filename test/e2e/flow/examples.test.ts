@@ -54,7 +54,7 @@ test("the dependencies example updates a package on a branch, with no question a
     answerJson(response, { name: "tiny", "dist-tags": { latest: "2.0.0" }, versions: Object.fromEntries(versions) });
   });
   const origin = `http://127.0.0.1:${registry.port}`;
-  w.put("flow.yaml", w.text("flow.yaml").replaceAll("https://registry.npmjs.org", origin));
+  w.put("flow.yaml", w.text("flow.yaml").replaceAll("https://registry.example", origin));
   w.put(".npmrc", `registry=${origin}\naudit=false\nfetch-retries=0\nupdate-notifier=false\n`);
   const model = await w.model([
     bash("git switch -c update-dependencies && npm install -E tiny@2.0.0 && git commit -qam 'Update tiny'"),
