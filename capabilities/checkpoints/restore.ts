@@ -1,5 +1,4 @@
 // Puts stored versions back in the working tree.
-import { randomBytes } from "node:crypto";
 import {
   closeSync,
   constants,
@@ -17,7 +16,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { systemCode, toFailure } from "../../sandbox/errors.ts";
-import { look, pinned } from "../../sandbox/workspace/entries.ts";
+import { look, pinned, temporaryName } from "../../sandbox/workspace/entries.ts";
 import type { Blocks } from "./blocks.ts";
 import { contentOf, isFolder, type Version } from "./version.ts";
 
@@ -46,7 +45,7 @@ function failureOf(error: unknown): Failure {
 /** The old entry stays until the new one is whole. */
 function replace(path: string, make: (temporary: string) => void): void {
   pinned(path, (name) => {
-    const temporary = join(dirname(name), `.mwk-${randomBytes(6).toString("hex")}`);
+    const temporary = join(dirname(name), temporaryName());
     try {
       make(temporary);
       renameSync(temporary, name);

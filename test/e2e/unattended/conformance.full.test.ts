@@ -9,6 +9,8 @@ import { REPOSITORY, world } from "../../support/world.ts";
 import { startDaemon, startServe } from "./support.ts";
 
 const SUITE = join(REPOSITORY, "node_modules/.cache/mcp-servers/node_modules/.bin/conformance");
+/** The suite needs Node 22. */
+const SUITE_NODE = join(REPOSITORY, "node_modules/.cache/mcp-servers/node_modules/node/bin/node");
 /** The others are about resources, prompts, completion, audio, sampling, elicitation and resumable streams. */
 const SCENARIOS = [
   "server-initialize",
@@ -53,7 +55,6 @@ function installTools(w) {
 }
 
 test("mwk serve passes the MCP conformance scenarios for what it offers", async ({ skip }) => {
-  skip(Number.parseInt(process.versions.node, 10) < 22, "the conformance suite needs Node 22");
   skip(!existsSync(SUITE), "run scripts/setup-full.sh");
   const w = world();
   await installTools(w);
@@ -71,9 +72,7 @@ test("mwk serve passes the MCP conformance scenarios for what it offers", async 
   });
   for (const scenario of SCENARIOS) {
     const args = [SUITE, "server", "--url", `http://127.0.0.1:${front.port}/mcp`, "--scenario", scenario];
-    const output = await new Promise((done) =>
-      execFile(process.execPath, args, { cwd: w.root }, (_, text) => done(text)),
-    );
+    const output = await new Promise((done) => execFile(SUITE_NODE, args, { cwd: w.root }, (_, text) => done(text)));
     expect.soft(output, scenario).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed/);
   }
 });
