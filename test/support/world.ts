@@ -39,16 +39,16 @@ export async function until(check, what = String(check), timeout = 20_000) {
 }
 
 /** The content of every file below `folder`, joined. */
-export function allText(folder) {
+export function allText(path, isFolder = true) {
   try {
-    const textOf = (entry, path = join(folder, entry.name)) =>
-      entry.isDirectory() ? allText(path) : entry.isFile() ? readFileSync(path, "latin1") : "";
-    return readdirSync(folder, { withFileTypes: true })
-      .map((entry) => textOf(entry))
+    if (!isFolder) return readFileSync(path, "latin1");
+    return readdirSync(path, { withFileTypes: true })
+      .filter((entry) => entry.isDirectory() || entry.isFile())
+      .map((entry) => allText(join(path, entry.name), entry.isDirectory()))
       .join("\n");
   } catch (error) {
-    // A live sandbox keeps an empty folder that nobody may open, to mount over what it hides.
-    if (["ENOENT", "EACCES"].includes(error.code) && error.path === folder) return "";
+    // A running mwk renames its temporary files, and keeps an empty folder that nobody may open to mount as a mask.
+    if (error.code === "ENOENT" || (error.code === "EACCES" && isFolder)) return "";
     throw error;
   }
 }
